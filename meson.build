@@ -1,0 +1,40 @@
+project('tessera', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DTESSERA_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow', '-Wformat=2', '-Wvla', '-Wundef', '-Wwrite-strings',
+    '-Wmissing-prototypes', '-Wstrict-prototypes',
+    '-fstack-protector-strong',
+    # Fused multiply-add would make placements differ between processors.
+    '-ffp-contract=off',
+  ),
+  language: 'c',
+)
+add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,relro,-z,now'), language: 'c')
+
+src_include = include_directories('src')
+math = cc.find_library('m')
+xxhash = dependency('libxxhash')
+yyjson = dependency('yyjson', include_type: 'system')
+yaml = dependency('yaml-0.1')
+curl = dependency('libcurl')
+libevent = dependency('libevent')
+openssl = dependency('openssl')
+
+# Each folder may use only those above it.
+subdir('src/base')
+subdir('src/core')
+subdir('src/kube')
+subdir('src/cli')
+
+executable('tessera', cli_sources, dependencies: cli_dependencies, install: true)
+
+subdir('tests/unit')

@@ -1,0 +1,47 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void *tess_allocated(void *memory)
+{
+    if (!memory) {
+        fputs("tessera: out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *tess_alloc(size_t count, size_t size)
+{
+    return tess_allocated(calloc(TESS_MAX(count, 1), TESS_MAX(size, 1)));
+}
+
+void *tess_resize(void *memory, size_t count, size_t size)
+{
+    return tess_allocated(reallocarray(memory, TESS_MAX(count, 1), TESS_MAX(size, 1)));
+}
+
+char *tess_strdup(const char *text)
+{
+    return tess_allocated(strdup(text));
+}
+
+char *tess_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return tess_allocated(length < 0 ? NULL : text);
+}
+
+void *tess_grow(void *items, size_t count, size_t size)
+{
+    if ((count & (count - 1)) == 0) /* zero or a power of two: the array may be full */
+        items = tess_resize(items, count * 2, size);
+    memset((char *)items + count * size, 0, size);
+    return items;
+}

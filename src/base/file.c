@@ -1,0 +1,53 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/quantity.h"
+
+static int too_large(size_t limit, struct tess_error *err)
+{
+    return tess_fail(err, -EFBIG, "larger than the limit of %s", tess_bytes_text((int64_t)limit).text);
+}
+
+int tess_fd_read(int fd, size_t limit, struct tess_buffer *out, struct tess_error *err)
+{
+    size_t chunk = 65536;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
+        if ((size_t)status.st_size > limit)
+            return too_large(limit, err);
+        tess_buffer_reserve(out, (size_t)status.st_size + chunk);
+    }
+    for (size_t total = 0; total <= limit;) {
+        ssize_t got = read(fd, tess_buffer_reserve(out, chunk), chunk);
+        if (got == 0)
+            return 0;
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            return tess_fail(err, -errno, "%s", strerror(errno));
+        tess_buffer_truncate(out, out->length + (size_t)got);
+        total += (size_t)got;
+    }
+    return too_large(limit, err);
+}
+
+int tess_file_read(const char *path, size_t limit, struct tess_buffer *out, struct tess_error *err)
+{
+    tess_autoclose int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return tess_fail(err, -errno, "%s: %s", path, strerror(errno));
+    if (tess_fd_read(fd, limit, out, err) < 0)
+        return tess_wrap(err, "%s", path);
+    return 0;
+}
+
+void tess_close_fd(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}

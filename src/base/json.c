@@ -1,0 +1,66 @@
+#include "base/json.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+
+yyjson_val *tess_json_find(yyjson_val *value, ...)
+{
+    va_list keys;
+    va_start(keys, value);
+    for (const char *key; value && (key = va_arg(keys, const char *));)
+        value = yyjson_obj_get(value, key);
+    va_end(keys);
+    return value;
+}
+
+const char *tess_json_string(yyjson_val *value)
+{
+    const char *text = yyjson_get_str(value);
+    return text ? text : "";
+}
+
+const char *tess_json_scalar(yyjson_val *value, struct tess_json_scratch *scratch)
+{
+    if (yyjson_is_str(value))
+        return yyjson_get_str(value);
+    if (yyjson_is_raw(value))
+        return yyjson_get_raw(value);
+    if (yyjson_is_bool(value))
+        return yyjson_get_bool(value) ? "true" : "false";
+    if (yyjson_is_uint(value))
+        snprintf(scratch->text, sizeof scratch->text, "%" PRIu64, yyjson_get_uint(value));
+    else if (yyjson_is_sint(value))
+        snprintf(scratch->text, sizeof scratch->text, "%" PRId64, yyjson_get_sint(value));
+    else if (yyjson_is_real(value))
+        snprintf(scratch->text, sizeof scratch->text, "%.15g", yyjson_get_real(value));
+    else
+        return NULL;
+    return scratch->text;
+}
+
+yyjson_mut_doc *tess_json_new_object(void)
+{
+    yyjson_mut_doc *doc = tess_allocated(yyjson_mut_doc_new(NULL));
+    yyjson_mut_doc_set_root(doc, tess_allocated(yyjson_mut_obj(doc)));
+    return doc;
+}
+
+char *tess_json_write(yyjson_mut_doc *doc)
+{
+    yyjson_write_flag flags =
+        YYJSON_WRITE_ALLOW_INVALID_UNICODE | YYJSON_WRITE_ESCAPE_UNICODE | YYJSON_WRITE_INF_AND_NAN_AS_NULL;
+    return tess_allocated(yyjson_mut_write(doc, flags, NULL));
+}
+
+void tess_json_free(yyjson_doc **doc)
+{
+    yyjson_doc_free(*doc);
+}
+
+void tess_json_free_mutable(yyjson_mut_doc **doc)
+{
+    yyjson_mut_doc_free(*doc);
+}

@@ -1,0 +1,34 @@
+/* json.h: small conveniences over yyjson. Every reader accepts NULL and values of the wrong type. */
+#pragma once
+
+#include <stdbool.h>
+#include <yyjson.h>
+
+#include "base/macros.h"
+
+yyjson_val *tess_json_find(yyjson_val *value, ...) __attribute__((sentinel));
+
+/* The value under a path of keys, or NULL: tess_json_at(pod, "spec", "nodeName"). */
+#define tess_json_at(value, ...) tess_json_find((value), __VA_ARGS__, NULL)
+
+/* The string under a path of keys, or "". */
+#define tess_json_text(value, ...) tess_json_string(tess_json_at((value), __VA_ARGS__))
+const char *tess_json_string(yyjson_val *value);
+
+/* Manifests leave quotes off numbers and booleans (cpu: 2, gpu-fraction: 0.5). This gives any scalar as text,
+ * which may live in scratch; NULL for null, arrays and objects. */
+struct tess_json_scratch {
+    char text[32];
+};
+const char *tess_json_scalar(yyjson_val *value, struct tess_json_scratch *scratch);
+
+/* A document whose root is an empty object. */
+yyjson_mut_doc *tess_json_new_object(void);
+
+/* Compact text that the caller frees. Invalid UTF-8 is replaced. */
+char *tess_json_write(yyjson_mut_doc *doc);
+
+void tess_json_free(yyjson_doc **doc);
+void tess_json_free_mutable(yyjson_mut_doc **doc);
+#define tess_autojson tess_cleanup(tess_json_free) yyjson_doc
+#define tess_autojson_mut tess_cleanup(tess_json_free_mutable) yyjson_mut_doc

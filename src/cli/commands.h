@@ -1,0 +1,6 @@
+/* commands.h: one function for each subcommand. argv[0] is the subcommand's name; the result is the exit
+ * status. */
+#pragma once
+
+int tess_plan_command(int argc, char **argv);
+int tess_scheduler_command(int argc, char **argv);

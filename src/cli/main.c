@@ -1,0 +1,46 @@
+#include <string.h>
+
+#include "cli/commands.h"
+#include "cli/usage.h"
+
+static const struct command {
+    const char *name;
+    const char *summary;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    { 0 },
+};
+
+static void print_help(FILE *out)
+{
+    fputs("Tessera packs Kubernetes pods onto slices of GPUs.\n\n"
+          "Usage: tessera COMMAND [OPTIONS]\n\n"
+          "Commands:\n",
+          out);
+    for (const struct command *command = commands; command->name; command++)
+        fprintf(out, "  %-10s %s\n", command->name, command->summary);
+    fputs("\n'tessera COMMAND --help' lists a command's options; 'tessera --version' prints the version.\n",
+          out);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return TESS_EXIT_BAD_INPUT;
+    }
+    const char *word = argv[1];
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_help(stdout);
+        return TESS_EXIT_DONE;
+    }
+    if (strcmp(word, "--version") == 0) {
+        puts("tessera " TESSERA_VERSION);
+        return TESS_EXIT_DONE;
+    }
+    for (const struct command *command = commands; command->name; command++)
+        if (strcmp(word, command->name) == 0)
+            return command->run(argc - 1, argv + 1);
+    fprintf(stderr, "tessera: unknown command \"%s\"\nTry 'tessera --help'.\n", word);
+    return TESS_EXIT_BAD_INPUT;
+}

@@ -1,0 +1,7 @@
+cli_sources = files(
+  'main.c',
+  'usage.c',
+)
+cli_dependencies = [
+  kube,
+]

@@ -1,0 +1,44 @@
+#include "cli/usage.h"
+
+#include <getopt.h>
+#include <stdarg.h>
+#include <string.h>
+
+int tess_usage_error(const char *command, const char *format, ...)
+{
+    fprintf(stderr, "tessera %s: ", command);
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "\nTry 'tessera %s --help'.\n", command);
+    return TESS_EXIT_BAD_INPUT;
+}
+
+int tess_option_error(const char *command, int result, char **argv)
+{
+    const char *word = argv[optind - 1];
+    if (result == ':')
+        return tess_usage_error(command, "%s needs a value", word);
+    if (strncmp(word, "--", 2) != 0 && optopt > 0 && optopt < 128)
+        return tess_usage_error(command, "unknown option -%c", optopt);
+    return tess_usage_error(command, "unknown option %s", word);
+}
+
+int tess_strategy_option(const char *command, const char *name, const struct tess_strategy **strategy)
+{
+    *strategy = tess_strategy_find(name);
+    if (*strategy)
+        return TESS_EXIT_DONE;
+    tess_autobuffer known = { 0 };
+    for (size_t i = 0; tess_strategy_at(i); i++)
+        tess_buffer_printf(&known, "%s%s", i ? ", " : "", tess_strategy_at(i)->name);
+    return tess_usage_error(command, "unknown strategy \"%s\"; choose from %s", name, known.data);
+}
+
+void tess_print_strategies(FILE *out)
+{
+    fputs("Strategies:\n", out);
+    for (size_t i = 0; tess_strategy_at(i); i++)
+        fprintf(out, "  %-10s %s\n", tess_strategy_at(i)->name, tess_strategy_at(i)->summary);
+}

@@ -1,0 +1,22 @@
+/* usage.h: what every subcommand's command line has in common. */
+#pragma once
+
+#include <stdio.h>
+
+#include "core/strategy.h"
+
+enum tess_exit {
+    TESS_EXIT_DONE = 0,
+    TESS_EXIT_FAILED = 1,
+    TESS_EXIT_BAD_INPUT = 2,
+};
+
+/* Each prints the problem and where to find help, and returns TESS_EXIT_BAD_INPUT. */
+int tess_usage_error(const char *command, const char *format, ...) TESS_PRINTF(2, 3);
+
+/* For the ':' or '?' of a getopt_long() whose option string starts with ':'. */
+int tess_option_error(const char *command, int result, char **argv);
+
+/* Returns TESS_EXIT_DONE, or reports the unknown name with the known ones. */
+int tess_strategy_option(const char *command, const char *name, const struct tess_strategy **strategy);
+void tess_print_strategies(FILE *out);

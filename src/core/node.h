@@ -1,0 +1,94 @@
+/* node.h: a node, its cards, and what is left on them. Only the cluster changes a node; all may read it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+#include "core/request.h"
+
+enum {
+    TESS_MAX_CARDS = 64,
+    TESS_MAX_CARD_MIB = 1 << 24,
+    TESS_CARD_MILLI = 1000, /* a whole card, in the thousandths that strategies and reports use */
+    TESS_DEFAULT_MPS_CLIENTS = 48,
+};
+
+/* A set of one node's cards, by index. */
+typedef uint64_t tess_card_set;
+
+#define TESS_BIT(index) (UINT64_C(1) << (index))
+#define TESS_EACH_BIT(index, set)                                                   \
+    for (uint64_t index##_rest = (set), (index) = 0;                                \
+         index##_rest && ((index) = (uint64_t)__builtin_ctzll(index##_rest), true); \
+         index##_rest &= index##_rest - 1)
+
+struct tess_gpu_spec {
+    char *uuid; /* NULL where labels or a trace are all there is */
+    char *product;
+    int32_t memory_mib; /* usable; 0 if unknown, and then only portions and whole cards can be placed */
+    int32_t mps_clients;
+    bool unhealthy;
+};
+
+/* What a node offers. A zeroed value is an empty node that takes nothing. */
+struct tess_node_spec {
+    struct tess_node_traits traits;
+    struct tess_resources allocatable;
+    struct tess_gpu_spec *gpus;
+    size_t gpu_count;
+    char *no_fractions; /* why fractions may not go here, as a phrase about nodes; NULL if they may */
+};
+
+/* Adds a healthy card with the default MPS limit, of at most TESS_MAX_CARDS. The result is valid until the
+ * next is added. */
+struct tess_gpu_spec *tess_node_spec_add_gpu(struct tess_node_spec *spec, const char *uuid,
+                                             const char *product, int32_t memory_mib);
+void tess_node_spec_copy(struct tess_node_spec *to, const struct tess_node_spec *from);
+bool tess_node_spec_equal(const struct tess_node_spec *a, const struct tess_node_spec *b);
+void tess_node_spec_free(struct tess_node_spec *spec);
+
+enum tess_card_state {
+    TESS_CARD_IDLE,
+    TESS_CARD_TIME_SLICED,
+    TESS_CARD_SM_SHARED,
+    TESS_CARD_WHOLE,  /* one pod has it, or it is set aside for a pod whose card is not known */
+    TESS_CARD_CLOSED, /* unhealthy, or holding pods that should never have shared it */
+};
+
+struct tess_card {
+    int32_t capacity_mib; /* a nominal size where the real one is unknown */
+    int32_t free_mib;     /* 0 unless idle or shared */
+    int16_t free_milli;   /* free_mib in thousandths of the card, rounded down */
+    int16_t free_clients; /* MPS clients it can still take */
+    uint16_t model;       /* index among the cluster's models */
+    uint8_t state;        /* enum tess_card_state */
+    bool size_known;
+    const char *sm_namespace; /* whose sm-sharing pods it holds; "" if of several */
+};
+
+struct tess_pod;
+
+struct tess_node {
+    /* What is left, first because every decision reads it. */
+    int64_t free[TESS_COMMON_RESOURCES]; /* below 0 on a node that others have overfilled */
+    struct tess_card *cards;             /* in the order of spec.gpus */
+    int32_t card_count;
+    int32_t free_milli; /* over all cards */
+    tess_card_set idle_cards;
+    tess_card_set open_cards; /* idle, or shared with memory to spare */
+    uint32_t index;           /* its place in the cluster; the lower wins a tie */
+    bool present;             /* false while pods name a node that is not known to exist */
+    uint64_t changed_at;      /* the cluster's version when anything here last changed */
+    uint64_t spec_changed_at;
+
+    char *name;
+    struct tess_node_spec spec;
+    struct tess_resources used;
+    LIST_HEAD(, tess_pod) pods;
+    int32_t unlocated_gpus; /* whole cards in use by pods that do not say which */
+};
+
+/* For the cluster alone. */
+void tess_node_recount(struct tess_node *node);
+void tess_node_add_state_key(const struct tess_node *node, struct tess_buffer *key);

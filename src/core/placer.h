@@ -1,0 +1,51 @@
+/* placer.h: chooses a node and cards for one pod at a time. The same inputs in the same order give the same
+ * decisions, for `plan` and for the live scheduler.
+ *
+ *     tess_placer_observe(placer, request);
+ *     if (tess_placer_choose(placer, request, &placement))
+ *         tess_cluster_add_pod(cluster, placement.node->name, tess_pod_from_placement(request, &placement));
+ *     else
+ *         tess_placer_explain(placer, request, &reason);
+ */
+#pragma once
+
+#include "core/cluster.h"
+#include "core/strategy.h"
+
+struct tess_placer;
+
+struct tess_placer_options {
+    const struct tess_strategy *strategy; /* NULL: the default */
+    bool mix_sm_namespaces;               /* let sm-sharing pods of different namespaces share a card */
+};
+
+/* The cluster must outlive the placer. */
+struct tess_placer *tess_placer_new(struct tess_cluster *cluster, struct tess_placer_options options);
+void tess_placer_free(struct tess_placer *placer); /* accepts NULL */
+
+/* Teaches the strategy what demand looks like. Call it once for each pod that arrives, whether or not it
+ * fits, and once the nodes are known. Held pods are ignored. */
+void tess_placer_observe(struct tess_placer *placer, const struct tess_request *request);
+
+/* Shows a pod that is still to come, for a strategy that is defined to read its workload first (fgd). Every
+ * other strategy ignores it. Call it for all pods or none, before the first decision. */
+void tess_placer_foresee(struct tess_placer *placer, const struct tess_request *request);
+
+/* The best placement; false only if the pod is held or fits nowhere. It takes no room. */
+bool tess_placer_choose(struct tess_placer *placer, const struct tess_request *request,
+                        struct tess_placement *placement);
+
+/* For a pod that is tied to a node: its best cards there. Only room is checked, not holds or rules. If it
+ * does not fit and why is not NULL, adds the cause. */
+bool tess_placer_choose_on(struct tess_placer *placer, const struct tess_request *request,
+                           struct tess_node *node, struct tess_placement *placement, struct tess_buffer *why);
+
+/* For a pod that fitted nowhere when the cluster's version was `since`: false if that is certainly still so.
+ * It looks only at the nodes that have changed. */
+bool tess_placer_worth_retrying(struct tess_placer *placer, const struct tess_request *request,
+                                uint64_t since);
+
+/* Adds, in plain words and at most about 900 bytes, why the pod fits nowhere. Equal pods share the work while
+ * the cluster stays the same; otherwise it visits every node. */
+void tess_placer_explain(struct tess_placer *placer, const struct tess_request *request,
+                         struct tess_buffer *out);

@@ -1,0 +1,64 @@
+/* pod.h: what a pod holds once it is on a node, and the decision that puts it there. */
+#pragma once
+
+#include "core/node.h"
+
+/* A decision. It is good only until the cluster next changes. */
+struct tess_placement {
+    struct tess_node *node;
+    tess_card_set cards[TESS_MAX_ASKS]; /* for each of the request's asks */
+};
+
+/* A pod's hold on one card: the most that its containers take there at any one time. */
+struct tess_share {
+    char *uuid;   /* NULL on a card that has none, which is then known by its index alone */
+    int32_t card; /* index on the node; -1 while the node lists no such card */
+    int32_t mib;  /* means nothing for a whole card */
+    int32_t mps_clients;
+    enum tess_card_state state; /* what it makes of the card: time-sliced, sm-shared or whole */
+};
+
+/* A required anti-affinity term of a running pod: it keeps matching newcomers out of the pod's domain. */
+struct tess_repulsion {
+    struct tess_selector selector;
+    char **namespaces; /* none: every namespace */
+    size_t namespace_count;
+    char *topology_key;
+};
+
+struct tess_pod {
+    char *namespace;
+    struct tess_resources resources;
+    struct tess_share *shares;
+    size_t share_count;
+    int32_t unlocated_gpus; /* whole cards that it has, without a record of which */
+    struct tess_repulsion *repulsions;
+    size_t repulsion_count;
+
+    struct tess_node *node; /* set by the cluster */
+    LIST_ENTRY(tess_pod) on_node;
+};
+
+/* A pod that holds nothing yet. */
+struct tess_pod *tess_pod_new(const char *namespace);
+
+/* The pod that a decision makes of a request. Add it to the cluster to take the room. */
+struct tess_pod *tess_pod_from_placement(const struct tess_request *request,
+                                         const struct tess_placement *placement);
+
+/* One container's use of one card, as a grant records it. */
+struct tess_slice {
+    const char *uuid;
+    int32_t card; /* only where uuid is NULL */
+    int32_t mib;
+    enum tess_card_state state;
+    enum tess_lifetime lifetime;
+};
+
+/* Folds slices, given in the order their containers start, into one share for each card. Call it once. */
+void tess_pod_hold_slices(struct tess_pod *pod, const struct tess_slice *slices, size_t count);
+
+/* Whether replacing one by the other would change nothing, so that a status update can be ignored. */
+bool tess_pod_equal(const struct tess_pod *a, const struct tess_pod *b);
+
+void tess_pod_free(struct tess_pod *pod); /* accepts NULL; not for a pod that is in a cluster */

@@ -1,0 +1,31 @@
+/* names.h: the annotations, labels and conditions that Tessera reads and writes. */
+#pragma once
+
+/* Ours. */
+#define TESS_GRANT_ANNOTATION "tessera.dev/grant"
+#define TESS_INVENTORY_ANNOTATION "tessera.dev/gpus"
+
+/* KAI Scheduler's, for the whole pod. */
+#define TESS_FRACTION_ANNOTATION "gpu-fraction"
+#define TESS_FRACTION_LIMIT_ANNOTATION "gpu-fraction.limit"
+#define TESS_MEMORY_ANNOTATION "gpu-memory"
+#define TESS_MEMORY_LIMIT_ANNOTATION "gpu-memory.limit"
+#define TESS_DEVICE_COUNT_ANNOTATION "gpu-fraction-num-devices"
+#define TESS_CONTAINER_NAME_ANNOTATION "gpu-fraction-container-name"
+
+/* For one container: a prefix, the container's name, a suffix. */
+#define TESS_CONTAINER_PREFIX "nvidia.com/container."
+#define TESS_REQUEST_SUFFIX ".gpu-memory.request"
+#define TESS_LIMIT_SUFFIX ".gpu-memory.limit"
+#define TESS_MODE_SUFFIX ".gpu-compute.mode"
+#define TESS_DEVICES_SUFFIX ".gpus.devices"
+#define TESS_KAI_CONTAINER_PREFIX "kai.scheduler/container."
+#define TESS_PORTION_LIMIT_SUFFIX ".gpu-memory.portion.limit"
+
+/* The GPU Fractioning Operator's node condition, and GPU Feature Discovery's labels. */
+#define TESS_FRACTIONS_READY_CONDITION "gpu-fractioning.nvidia.com/Ready"
+#define TESS_GPU_PRODUCT_LABEL "nvidia.com/gpu.product"
+#define TESS_GPU_MEMORY_LABEL "nvidia.com/gpu.memory"
+#define TESS_GPU_COUNT_LABEL "nvidia.com/gpu.count"
+#define TESS_GPU_REPLICAS_LABEL "nvidia.com/gpu.replicas"
+#define TESS_GPU_COMPUTE_MAJOR_LABEL "nvidia.com/gpu.compute.major"

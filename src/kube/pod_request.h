@@ -1,0 +1,14 @@
+/* pod_request.h: a Pod, or a pod template, as the core's request. */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+#include "core/request.h"
+
+/* Reads anything with metadata and spec; namespace is used where the metadata has none.
+ *
+ * What the API server accepts but Tessera cannot place (bad GPU annotations, scheduling gates, constraints
+ * that it cannot check) is not a failure: it gives a request on hold, with the reason. A failure is something
+ * that the API server would have refused, such as "cpu: lots", or an amount too large to count. */
+int tess_pod_request_read(yyjson_val *pod, const char *namespace, struct tess_request **request,
+                          struct tess_error *err);
