@@ -1,0 +1,154 @@
+"""A real etcd and kube-apiserver on free loopback ports, for any user."""
+
+import base64
+import json
+import secrets
+import socket
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from .api import Api, Json
+from .pki import Authority
+from .workspace import Process, Workspace, find_program, free_port
+
+_ETCD_QUOTA_BYTES = 8 << 30
+
+# The users that have a fixed token, and their groups.
+_USERS = {"admin": "system:masters", "system:kube-scheduler": "system:authenticated"}
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _embedded(path: Path) -> str:
+    return base64.b64encode(path.read_bytes()).decode()
+
+
+class Cluster:
+    """Ready once constructed. Use it in a `with` block, or call close()."""
+
+    def __init__(self, apiserver_flags: Sequence[str] = ()) -> None:
+        self.workspace = Workspace()
+        try:
+            self.path = self.workspace.path
+            self._apiserver_flags = apiserver_flags
+            self._start_etcd()
+            self._make_credentials()
+            self.port = free_port()
+            self.url = f"https://127.0.0.1:{self.port}"
+            self.api = Api(self.port, self.authority.certificate, self.tokens["admin"])
+            self.kubeconfig = self.write_kubeconfig()
+            self.start_apiserver()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> "Cluster":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.workspace.close()
+
+    def _start_etcd(self) -> None:
+        port = free_port()
+        self.etcd_url = f"http://127.0.0.1:{port}"
+        peer_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd = self.workspace.spawn([
+            find_program("etcd"), f"--data-dir={self.path}/etcd",
+            f"--quota-backend-bytes={_ETCD_QUOTA_BYTES}",
+            f"--listen-client-urls={self.etcd_url}", f"--advertise-client-urls={self.etcd_url}",
+            f"--listen-peer-urls={peer_url}", f"--initial-advertise-peer-urls={peer_url}",
+            f"--initial-cluster=default={peer_url}",
+        ])
+        self.etcd.wait_until(lambda: _is_listening(port))
+
+    def _make_credentials(self) -> None:
+        self.authority = Authority(self.path / "pki")
+        self.serving = self.authority.issue("kube-apiserver")
+        self._service_account_key = self.authority.new_key()
+        self.tokens = {user: secrets.token_hex(16) for user in _USERS}
+        (self.path / "tokens.csv").write_text(
+            "".join(f"{self.tokens[user]},{user},{user},{group}\n" for user, group in _USERS.items()))
+
+    def start_apiserver(self) -> None:
+        """After `apiserver.kill()` or `.stop()`, brings it back on the same port with the same data."""
+        self.apiserver = self.workspace.spawn([
+            find_program("kube-apiserver"), f"--etcd-servers={self.etcd_url}", f"--secure-port={self.port}",
+            "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+            f"--tls-cert-file={self.serving.certificate}", f"--tls-private-key-file={self.serving.key}",
+            f"--client-ca-file={self.authority.certificate}", f"--token-auth-file={self.path}/tokens.csv",
+            "--authorization-mode=Node,RBAC", "--service-cluster-ip-range=10.96.0.0/24",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={self._service_account_key}",
+            f"--service-account-signing-key-file={self._service_account_key}",
+            # Both wait for controllers, which most clusters here do without.
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            # Without this, open watches hold up a graceful stop for a minute.
+            "--shutdown-watch-termination-grace-period=1s",
+            *self._apiserver_flags,
+        ])
+        self.apiserver.wait_until(self.api.is_ready)
+
+    def restart_apiserver(self) -> None:
+        self.apiserver.kill()
+        self.start_apiserver()
+
+    def start_controller_manager(self) -> Process:
+        """Without the node lifecycle controller, which would give up on nodes that have no kubelet."""
+        return self.workspace.spawn([
+            find_program("kube-controller-manager"), f"--kubeconfig={self.kubeconfig}", "--secure-port=0",
+            "--bind-address=127.0.0.1", "--leader-elect=false", "--controllers=*,-nodelifecycle",
+            f"--service-account-private-key-file={self._service_account_key}",
+            f"--root-ca-file={self.authority.certificate}", f"--flex-volume-plugin-dir={self.path}/flex",
+        ])
+
+    def start_kube_scheduler(self, requests_per_second: int = 50) -> Process:
+        kubeconfig = self.write_kubeconfig({"token": self.tokens["system:kube-scheduler"]})
+        config = self.path / "kube-scheduler.json"
+        config.write_text(json.dumps({
+            "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
+            "leaderElection": {"leaderElect": False},
+            "clientConnection": {"kubeconfig": str(kubeconfig), "qps": requests_per_second,
+                                 "burst": max(requests_per_second, 100)},
+        }))
+        return self.workspace.spawn(
+            [find_program("kube-scheduler"), f"--config={config}", "--secure-port=0"])
+
+    def write_kubeconfig(self, user: Json | None = None, server: str | None = None) -> Path:
+        """`user` is a kubeconfig user entry; the default is the admin's token."""
+        path = self.path / f"kubeconfig-{secrets.token_hex(4)}"
+        cluster = {"server": server or self.url,
+                   "certificate-authority-data": _embedded(self.authority.certificate)}
+        path.write_text(json.dumps({
+            "apiVersion": "v1", "kind": "Config", "current-context": "tessera",
+            "clusters": [{"name": "tessera", "cluster": cluster}],
+            "users": [{"name": "tessera", "user": {"token": self.tokens["admin"]} if user is None else user}],
+            "contexts": [{"name": "tessera", "context": {"cluster": "tessera", "user": "tessera"}}],
+        }, indent=2))
+        return path
+
+    def certificate_user(self, name: str = "admin", group: str | None = "system:masters") -> Json:
+        """A kubeconfig user entry with a new client certificate."""
+        pair = self.authority.issue(name, group)
+        return {"client-certificate-data": _embedded(pair.certificate),
+                "client-key-data": _embedded(pair.key)}
+
+    def service_account_token(self, namespace: str, name: str) -> str:
+        """A new token for a ServiceAccount that exists."""
+        reply = self.api.post(f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token",
+                              {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}})
+        return str(reply["status"]["token"])
+
+    def kubectl(self, *arguments: str) -> str:
+        done = subprocess.run(
+            [find_program("kubectl"), f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.path}/kubectl",
+             *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"kubectl {' '.join(arguments)}: {done.stderr}")
+        return done.stdout

@@ -1,0 +1,51 @@
+"""Runs `tessera scheduler` against a local cluster."""
+
+import http.client
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from .api import CONNECTION_ERRORS
+from .cluster import Cluster
+from .workspace import ROOT, StartError, free_port
+
+
+def tessera_program() -> Path:
+    program = Path(os.environ.get("TESSERA") or ROOT / "build/tessera").absolute()
+    if not program.is_file():
+        raise StartError(f"{program} does not exist: run make")
+    return program
+
+
+class Scheduler:
+    """Starts at once; `process` has the log, signals and resource use."""
+
+    def __init__(self, cluster: Cluster, *flags: str, kubeconfig: Path | None = None,
+                 leader_elect: bool = False, env: Mapping[str, str] | None = None) -> None:
+        self.port = free_port()
+        argv = [str(tessera_program()), "scheduler", "--kubeconfig", str(kubeconfig or cluster.kubeconfig),
+                "--listen", f"127.0.0.1:{self.port}", *flags]
+        if not leader_elect:
+            argv.append("--leader-elect=false")
+        self.process = cluster.workspace.spawn(argv, env)
+
+    def get(self, path: str) -> tuple[int, str]:
+        """Status and body; status 0 if nothing answers."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+        try:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        except CONNECTION_ERRORS:
+            return 0, ""
+        finally:
+            connection.close()
+
+    def wait_until_ready(self, timeout: float = 120) -> "Scheduler":
+        self.process.wait_until(lambda: self.get("/readyz")[0] == 200, timeout)
+        return self
+
+    def metrics(self) -> dict[str, float]:
+        """By series, as written: 'tessera_bindings_total{result="bound"}'."""
+        lines = [line for line in self.get("/metrics")[1].splitlines() if line and not line.startswith("#")]
+        return {series: float(value) for series, value in (line.rsplit(" ", 1) for line in lines)}

@@ -1,0 +1,74 @@
+"""Fixtures for tests on a real API server. Tests that use none of them start nothing."""
+
+import signal
+
+import pytest
+from fault_proxy import FaultProxy
+
+from sim.cluster import Cluster, Scheduler
+from sim.cluster.api import EVENTS, NODES, PODS, collection_path
+
+LEASES = "/apis/coordination.k8s.io/v1/leases"
+
+
+def empty(cluster):
+    if cluster.apiserver.exit_status() is not None:
+        cluster.start_apiserver()
+    api = cluster.api
+    left = [item for path in (PODS, NODES, EVENTS, LEASES) for item in api.list(path)]
+    for path in {collection_path(item) for item in left}:
+        api.delete(path)
+
+
+@pytest.fixture(scope="session")
+def shared_cluster():
+    with Cluster(["--delete-collection-workers=8"]) as started:
+        yield started
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """A cluster with no nodes, pods, Events or Leases. Namespaces and RBAC objects of earlier tests remain.
+
+    A test may stop or restart its API server.
+    """
+    empty(shared_cluster)
+    return shared_cluster
+
+
+@pytest.fixture
+def api(cluster):
+    return cluster.api
+
+
+@pytest.fixture
+def proxy(cluster):
+    """Reach the cluster through it with `start_scheduler(kubeconfig=proxy.kubeconfig)`."""
+    started = FaultProxy(cluster)
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def start_scheduler(cluster):
+    """Takes Scheduler's arguments, and waits for /readyz unless `wait=False`.
+
+    Afterwards each scheduler that the test has not waited for must exit with 0 on SIGTERM, which also makes
+    a crash or a sanitizer's report fail the test.
+    """
+    started = []
+
+    def start(*flags, wait=True, **options):
+        started.append(Scheduler(cluster, *flags, **options))
+        return started[-1].wait_until_ready() if wait else started[-1]
+
+    yield start
+    unchecked = [each.process for each in started if not each.process.waited_for]
+    try:
+        for process in unchecked:
+            process.signal(signal.SIGCONT)
+        assert [process.stop() for process in unchecked] == [0] * len(unchecked)
+    finally:
+        for each in started:
+            each.process.kill()
+            print(f"--- scheduler {each.process.pid}\n{each.process.log()[-8000:]}")
