@@ -3,6 +3,8 @@ base_sources = files(
   'alloc.c',
   'buffer.c',
   'clock.c',
+  'document.c',
+  'encoding.c',
   'error.c',
   'file.c',
   'json.c',
@@ -10,6 +12,7 @@ base_sources = files(
   'map.c',
   'quantity.c',
   'random.c',
+  'yaml_document.c',
 )
 base = declare_dependency(
   link_with: static_library('base', base_sources, include_directories: src_include, dependencies: base_libraries),

@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 # Each file NAME_test.c is one program, listed with the folder that it tests.
 unit_tests = {
+  'document': base,
   'map': base,
   'quantity': base,
 }
