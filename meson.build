@@ -33,6 +33,7 @@ openssl = dependency('openssl')
 subdir('src/base')
 subdir('src/core')
 subdir('src/kube')
+subdir('src/plan')
 subdir('src/cli')
 
 executable('tessera', cli_sources, dependencies: cli_dependencies, install: true)

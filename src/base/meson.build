@@ -3,6 +3,7 @@ base_sources = files(
   'alloc.c',
   'buffer.c',
   'clock.c',
+  'csv.c',
   'document.c',
   'encoding.c',
   'error.c',

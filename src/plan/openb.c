@@ -1,0 +1,357 @@
+#include "plan/openb.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/csv.h"
+#include "base/encoding.h"
+#include "base/file.h"
+#include "base/quantity.h"
+#include "kube/names.h"
+
+enum column {
+    SN,
+    NAME,
+    CPU_MILLI,
+    MEMORY_MIB,
+    GPU,
+    MODEL,
+    NUM_GPU,
+    GPU_MILLI,
+    GPU_SPEC,
+    GPU_MEMORY_MIB,
+    CREATION_TIME,
+    DELETION_TIME,
+    COLUMNS,
+};
+
+static const char *const column_names[COLUMNS] = {
+    "sn",      "name",      "cpu_milli", "memory_mib",     "gpu",           "model",
+    "num_gpu", "gpu_milli", "gpu_spec",  "gpu_memory_mib", "creation_time", "deletion_time",
+};
+
+enum {
+    MAX_TITLE_LINES = 100,
+    MAX_HEADER_BYTES = 65536,
+    ABSENT = TESS_CSV_MAX_COLUMNS, /* a place past the end of every row */
+};
+
+/* Far above any machine, and low enough that sums over a cluster cannot overflow. */
+#define MAX_AMOUNT INT64_C(10000000000)
+#define MAX_SECONDS INT64_C(1000000000000000)
+#define NO_POD_LIMIT INT32_MAX
+
+struct table {
+    struct tess_csv csv;
+    size_t places[COLUMNS];
+    size_t width;
+    const char *repeated; /* a column that the header names twice */
+    struct tess_origin origin;
+    struct tess_scenario *scenario;
+};
+
+static void table_free(struct table *table)
+{
+    tess_csv_free(&table->csv);
+}
+
+/* "CPU Milli" and "cpuMilli" both name cpu_milli. */
+static bool names_column(const char *heading, enum column column)
+{
+    for (const char *name = column_names[column];; heading++, name++) {
+        heading += strspn(heading, " _-.()");
+        name += *name == '_';
+        if (tolower((unsigned char)*heading) != *name || !*name)
+            return !*heading && !*name;
+    }
+}
+
+/* Returns how many of our columns the current row names. */
+static int read_header(struct table *table)
+{
+    int known = 0;
+    table->width = table->csv.count;
+    table->repeated = NULL;
+    for (enum column column = 0; column < COLUMNS; column++) {
+        table->places[column] = ABSENT;
+        for (size_t place = 0; place < table->csv.count; place++) {
+            if (!names_column(tess_csv_cell(&table->csv, place), column))
+                continue;
+            if (table->places[column] != ABSENT)
+                table->repeated = column_names[column];
+            table->places[column] = place;
+        }
+        known += table->places[column] != ABSENT;
+    }
+    return known;
+}
+
+static bool try_header(struct table *table, const char *line, size_t length)
+{
+    tess_autobuffer alone = { 0 };
+    tess_buffer_add(&alone, line, length);
+    struct tess_error ignored;
+    for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
+        table->csv.rest = alone.data;
+        table->csv.delimiter = *delimiter;
+        if (tess_csv_next(&table->csv, &ignored) > 0 && read_header(table) >= 2)
+            return true;
+    }
+    return false;
+}
+
+/* A manifest may hold a table in a string, so the search ends where one begins. */
+static bool starts_manifest(const char *line)
+{
+    line += strspn(line, " -");
+    return *line == '{' || strncmp(line, "apiVersion:", 11) == 0 || strncmp(line, "kind:", 5) == 0;
+}
+
+/* The header tells the delimiter. Whatever is above it, such as a title or Excel's "sep=;", is passed over.
+ */
+static bool find_header(struct table *table, const char *text)
+{
+    for (size_t line = 1; *text && line <= MAX_TITLE_LINES && !starts_manifest(text); line++) {
+        size_t length = strcspn(text, "\n");
+        const char *next = text + length + (text[length] == '\n');
+        if (length <= MAX_HEADER_BYTES && try_header(table, text, length)) {
+            table->origin.line = line;
+            table->csv.rest = next;
+            table->csv.rest_line = line + 1;
+            return true;
+        }
+        text = next;
+    }
+    return false;
+}
+
+static bool has(const struct table *table, enum column column)
+{
+    return table->places[column] != ABSENT;
+}
+
+static const char *cell(const struct table *table, enum column column)
+{
+    return tess_csv_cell(&table->csv, table->places[column]);
+}
+
+static int read_number(const struct table *table, enum column column, int64_t limit, int64_t *value,
+                       struct tess_error *err)
+{
+    if (table->places[column] >= table->csv.count && table->csv.count + 1 < table->width)
+        return tess_fail(err, -EINVAL, "%s is missing: the row fills %zu of the header's %zu columns",
+                         column_names[column], table->csv.count, table->width);
+    if (tess_csv_integer(cell(table, column), value, err) < 0)
+        return tess_wrap(err, "%s", column_names[column]);
+    if (*value > limit)
+        return tess_fail(err, -ERANGE, "%s: %" PRId64 " is above the limit of %" PRId64, column_names[column],
+                         *value, limit);
+    return 0;
+}
+
+/* A blank cell leaves the value alone. */
+static int read_optional(const struct table *table, enum column column, int64_t limit, int64_t *value,
+                         struct tess_error *err)
+{
+    return tess_csv_is_blank(cell(table, column)) ? 0 : read_number(table, column, limit, value, err);
+}
+
+static int read_time(const struct table *table, enum column column, int64_t *seconds, struct tess_error *err)
+{
+    int64_t wall = 0;
+    if (tess_timestamp_parse(cell(table, column), &wall) < 0)
+        return read_optional(table, column, MAX_SECONDS, seconds, err);
+    *seconds = wall / TESS_SECOND;
+    return 0;
+}
+
+static int read_cpu_and_memory(const struct table *table, struct tess_resources *resources,
+                               struct tess_error *err)
+{
+    int64_t mib = 0;
+    if (read_number(table, CPU_MILLI, MAX_AMOUNT, &resources->common[TESS_CPU], err) < 0 ||
+        read_number(table, MEMORY_MIB, MAX_AMOUNT, &mib, err) < 0)
+        return tess_error_code(err);
+    resources->common[TESS_MEMORY] = mib * TESS_MIB;
+    return 0;
+}
+
+static int read_node(struct table *table, struct tess_error *err)
+{
+    struct tess_plan_node *node = NULL;
+    const char *name = cell(table, has(table, SN) ? SN : NAME);
+    if (tess_scenario_add_node(table->scenario, name, table->origin, &node, err) < 0)
+        return tess_error_code(err);
+    struct tess_node_spec *spec = &node->spec;
+    int64_t cards = 0, card_mib = 0;
+    if (read_cpu_and_memory(table, &spec->allocatable, err) < 0 ||
+        read_number(table, GPU, TESS_MAX_CARDS, &cards, err) < 0 ||
+        read_optional(table, GPU_MEMORY_MIB, TESS_MAX_CARD_MIB, &card_mib, err) < 0)
+        return tess_wrap_at(err, table->origin);
+    spec->allocatable.common[TESS_PODS] = NO_POD_LIMIT;
+    spec->allocatable.common[TESS_WHOLE_GPUS] = cards;
+    const char *model = tess_csv_is_blank(cell(table, MODEL)) ? "" : cell(table, MODEL);
+    if (strlen(model) > TESS_PLAN_MAX_NAME)
+        return tess_fail_at(err, table->origin, -E2BIG, "model: longer than the limit of %d bytes",
+                            TESS_PLAN_MAX_NAME);
+    tess_labels_set(&spec->traits.labels, "kubernetes.io/hostname", name);
+    if (*model)
+        tess_labels_set(&spec->traits.labels, TESS_GPU_PRODUCT_LABEL, model);
+    for (int64_t i = 0; i < cards; i++)
+        tess_node_spec_add_gpu(spec, NULL, model, (int32_t)card_mib);
+    return 0;
+}
+
+static int read_ask(const struct table *table, struct tess_request *request, struct tess_error *err)
+{
+    int64_t devices = 0, milli = 0, mib = 0;
+    if (read_number(table, NUM_GPU, MAX_AMOUNT, &devices, err) < 0 ||
+        read_optional(table, GPU_MILLI, TESS_CARD_MILLI, &milli, err) < 0 ||
+        read_optional(table, GPU_MEMORY_MIB, TESS_MAX_CARD_MIB, &mib, err) < 0)
+        return tess_error_code(err);
+    if (milli > 0 && mib > 0)
+        return tess_fail(err, -EINVAL, "gpu_milli and gpu_memory_mib both give a size; leave one empty");
+    if (devices == 0 && milli + mib > 0)
+        return tess_fail(err, -EINVAL, "%s asks for a GPU but num_gpu is 0; set num_gpu to 1",
+                         column_names[milli ? GPU_MILLI : GPU_MEMORY_MIB]);
+    if (devices > 0 && milli + mib == 0)
+        return tess_fail(err, -EINVAL, "gpu_milli is 0 or missing but num_gpu is not; a whole GPU is 1000");
+    struct tess_ask ask = { .size = { TESS_SIZE_WHOLE, 0 }, .devices = (int32_t)devices };
+    if (mib > 0)
+        ask.size = (struct tess_size){ TESS_SIZE_MIB, (int32_t)mib };
+    else if (milli < TESS_CARD_MILLI)
+        ask.size = (struct tess_size){ TESS_SIZE_PORTION, (int32_t)milli * (TESS_WHOLE_PORTION / 1000) };
+    if (devices > TESS_MAX_CARDS)
+        tess_request_hold(request, TESS_HOLD_MALFORMED,
+                          "num_gpu asks for more GPUs than a node can have (64)");
+    else if (devices > 0)
+        tess_request_add_ask(request, "main", ask);
+    return 0;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Sorted and without repeats, so that pods that allow the same models are equal. */
+static void require_models(const char *list, struct tess_selector *selector)
+{
+    tess_autofree char *copy = tess_strdup(list);
+    tess_autofree char **models = NULL;
+    size_t count = 0;
+    for (char *rest = copy, *model; (model = strsep(&rest, "|"));) {
+        model += strspn(model, " ");
+        for (size_t end = strlen(model); end > 0 && model[end - 1] == ' ';)
+            model[--end] = '\0';
+        if (*model)
+            *TESS_APPEND(models, count) = model;
+    }
+    if (count == 0)
+        return;
+    qsort(models, count, sizeof *models, compare_texts);
+    struct tess_requirement *allowed = tess_selector_add(selector, TESS_GPU_PRODUCT_LABEL, TESS_OP_IN);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || strcmp(models[i], models[i - 1]) != 0)
+            tess_requirement_add_value(allowed, models[i]);
+}
+
+static int read_pod(struct table *table, struct tess_error *err)
+{
+    struct tess_plan_pod *pod = NULL;
+    if (tess_scenario_add_pod(table->scenario, cell(table, NAME), table->origin, &pod, err) < 0)
+        return tess_error_code(err);
+    pod->request = tess_scenario_keep_request(table->scenario, tess_request_new("default"));
+    if (read_cpu_and_memory(table, &pod->request->resources, err) < 0 ||
+        read_ask(table, pod->request, err) < 0 || read_time(table, CREATION_TIME, &pod->created, err) < 0 ||
+        read_time(table, DELETION_TIME, &pod->deleted, err) < 0)
+        return tess_wrap_at(err, table->origin);
+    if (!tess_csv_is_blank(cell(table, GPU_SPEC)))
+        require_models(cell(table, GPU_SPEC), &pod->request->rules.node_selector);
+    return 0;
+}
+
+static bool lists_nodes(const struct table *table, enum tess_wanted wanted)
+{
+    if (has(table, NUM_GPU) || has(table, GPU_MILLI))
+        return false;
+    return has(table, SN) || wanted == TESS_WANT_NODES || (has(table, GPU) && wanted != TESS_WANT_PODS);
+}
+
+static int check_header(const struct table *table, bool nodes, enum tess_wanted wanted,
+                        struct tess_error *err)
+{
+    if (!(wanted & (nodes ? TESS_WANT_NODES : TESS_WANT_PODS)))
+        return tess_fail(err, -EINVAL, "this table lists %s, but was given for %s",
+                         nodes ? "nodes" : "pods (it has no column sn)",
+                         nodes ? "pods (column name)" : "nodes");
+    if (table->repeated)
+        return tess_fail(err, -EINVAL, "the header has two columns %s; remove one", table->repeated);
+    const enum column needed[] = {
+        nodes && !has(table, NAME) ? SN : NAME,
+        CPU_MILLI,
+        MEMORY_MIB,
+        nodes ? GPU : NUM_GPU,
+        nodes || has(table, GPU_MEMORY_MIB) ? CPU_MILLI : GPU_MILLI,
+    };
+    for (size_t i = 0; i < TESS_COUNT(needed); i++)
+        if (!has(table, needed[i]))
+            return tess_fail(err, -EINVAL, "the header has no column %s; expected %s",
+                             column_names[needed[i]], nodes ? TESS_OPENB_NODE_HEADER : TESS_OPENB_POD_HEADER);
+    return 0;
+}
+
+static int read_rows(struct table *table, bool nodes, struct tess_error *err)
+{
+    for (;;) {
+        int status = tess_csv_next(&table->csv, err);
+        table->origin.line = table->csv.line;
+        if (status <= 0)
+            return status < 0 ? tess_wrap_at(err, table->origin) : 0;
+        if (table->csv.count > table->width)
+            return tess_fail_at(err, table->origin, -EINVAL,
+                                "the row has %zu cells but the header has %zu; quote a cell that holds '%c'",
+                                table->csv.count, table->width, table->csv.delimiter);
+        /* Joined files repeat their header. */
+        if (names_column(cell(table, CPU_MILLI), CPU_MILLI) &&
+            names_column(cell(table, MEMORY_MIB), MEMORY_MIB))
+            read_header(table);
+        else if ((nodes ? read_node(table, err) : read_pod(table, err)) < 0)
+            return tess_error_code(err);
+    }
+}
+
+int tess_openb_parse(const char *name, const char *text, enum tess_wanted wanted,
+                     struct tess_scenario *scenario, struct tess_error *err)
+{
+    tess_cleanup(table_free) struct table table = {
+        .origin = { tess_scenario_keep(scenario, tess_strdup(name)), 1 },
+        .scenario = scenario,
+    };
+    if (!find_header(&table, text))
+        return tess_fail_at(err, table.origin, -EINVAL, "no header; expected %s",
+                            wanted == TESS_WANT_NODES ? TESS_OPENB_NODE_HEADER : TESS_OPENB_POD_HEADER);
+    bool nodes = lists_nodes(&table, wanted);
+    if (check_header(&table, nodes, wanted, err) < 0)
+        return tess_wrap_at(err, table.origin);
+    return read_rows(&table, nodes, err);
+}
+
+int tess_openb_read(const char *path, enum tess_wanted wanted, struct tess_scenario *scenario,
+                    struct tess_error *err)
+{
+    tess_autobuffer text = { 0 };
+    if (tess_file_read(path, TESS_PLAN_MAX_FILE, &text, err) < 0 || tess_text_decode(path, &text, err) < 0)
+        return tess_error_code(err);
+    return tess_openb_parse(path, text.data, wanted, scenario, err);
+}
+
+bool tess_openb_recognises(const char *text)
+{
+    tess_cleanup(table_free) struct table table = { 0 };
+    return find_header(&table, text);
+}

@@ -1,0 +1,79 @@
+/* scenario.h: the nodes and pods of a plan, whatever they were read from. A zeroed scenario is empty and
+ * ready. */
+#pragma once
+
+#include "base/error.h"
+#include "core/pod.h"
+
+enum {
+    TESS_PLAN_MAX_NODES = 100000,
+    TESS_PLAN_MAX_PODS = 1000000,
+    TESS_PLAN_MAX_NAME = 253,
+    TESS_PLAN_MAX_FILE = 1 << 30,
+};
+
+#define TESS_NO_TIME INT64_MIN
+
+/* Which of a file's objects are wanted. */
+enum tess_wanted {
+    TESS_WANT_NODES = 1,
+    TESS_WANT_PODS = 2,
+    TESS_WANT_BOTH = 3,
+};
+
+struct tess_origin {
+    const char *file; /* from tess_scenario_keep() */
+    size_t line;
+};
+
+struct tess_plan_node {
+    char *name;
+    struct tess_node_spec spec;
+    struct tess_origin origin;
+};
+
+struct tess_plan_pod {
+    char *name;
+    struct tess_request *request; /* the scenario's; replicas share one */
+    int64_t created, deleted;     /* seconds, or TESS_NO_TIME */
+    const char *node;             /* the node that it is tied to, or NULL */
+    bool daemon;                  /* it is there because its node is */
+    struct tess_pod *holder;      /* what it holds on that node, if it is running and is to be left alone */
+    struct tess_origin origin;
+};
+
+struct tess_scenario {
+    struct tess_plan_node *nodes;
+    size_t node_count;
+    struct tess_plan_pod *pods; /* in file order */
+    size_t pod_count;
+    struct tess_request **requests;
+    size_t request_count;
+    const char **notes; /* sentences about what was left out */
+    size_t note_count;
+    char **texts;
+    size_t text_count;
+};
+
+/* Each appends an entry with that name for the caller to fill in, or fails at a limit and says where. The
+ * entry is valid until the next is added. */
+int tess_scenario_add_node(struct tess_scenario *scenario, const char *name, struct tess_origin origin,
+                           struct tess_plan_node **node, struct tess_error *err);
+int tess_scenario_add_pod(struct tess_scenario *scenario, const char *name, struct tess_origin origin,
+                          struct tess_plan_pod **pod, struct tess_error *err);
+
+/* Each takes its argument, frees it with the scenario, and returns it. */
+struct tess_request *tess_scenario_keep_request(struct tess_scenario *scenario, struct tess_request *request);
+const char *tess_scenario_keep(struct tess_scenario *scenario, char *text);
+
+void tess_scenario_note(struct tess_scenario *scenario, char *sentence); /* takes it */
+
+/* Refuses two nodes of one name, or two pods of one name and namespace. */
+int tess_scenario_check_names(const struct tess_scenario *scenario, struct tess_error *err);
+
+void tess_scenario_free(struct tess_scenario *scenario);
+#define tess_autoscenario tess_cleanup(tess_scenario_free) struct tess_scenario
+
+/* Puts "FILE:LINE: " before the recorded error and gives its code. */
+#define tess_wrap_at(err, origin) tess_wrap((err), "%s:%zu", (origin).file, (origin).line)
+#define tess_fail_at(err, origin, ...) (tess_error_set((err), __VA_ARGS__), tess_wrap_at((err), (origin)))
