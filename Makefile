@@ -1,0 +1,57 @@
+# The front door. Each target first installs what it needs; docs/development.md has the details.
+
+OPENB ?= $(wildcard ../shared/data/openb)
+BENCH_PROGRAMS = bench/packing bench/workloads bench/decisions
+BENCH_SCRIPTS = throughput latency memory
+
+.PHONY: all demo sandbox sandbox-map sandbox-stop test sanitize lint format bench clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install-deps build
+	@scripts/build build
+
+demo:
+	@scripts/install-deps build cluster
+	@scripts/build build
+	@scripts/python -m sim.cluster.demo
+
+sandbox:
+	@scripts/install-deps build cluster
+	@scripts/build build
+	@scripts/python -m sim.cluster.sandbox start
+
+sandbox-map sandbox-stop:
+	@scripts/python -m sim.cluster.sandbox $(@:sandbox-%=%)
+
+test:
+	@scripts/install-deps build cluster test
+	@scripts/build build
+	@scripts/test build $(TESTS)
+
+sanitize:
+	@scripts/install-deps build cluster test
+	@scripts/build build/sanitize -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all -Doptimization=1
+	@scripts/test build/sanitize $(TESTS)
+
+lint:
+	@scripts/install-deps build test lint
+	@scripts/build build
+	@scripts/lint
+
+format:
+	@scripts/install-deps lint
+	@scripts/lint --format
+
+# Goes on after a missed target, so that one run gives every figure.
+bench:
+	@scripts/install-deps build cluster
+	@scripts/build build
+	@ninja -C build $(BENCH_PROGRAMS)
+	@status=0; \
+	for each in $(BENCH_PROGRAMS); do build/$$each $(if $(OPENB),"$(OPENB)") || status=1; echo; done; \
+	for each in $(BENCH_SCRIPTS); do scripts/python -m bench.$$each || status=1; echo; done; \
+	exit $$status
+
+clean: $(if $(wildcard .sandbox),sandbox-stop)
+	rm -rf build
