@@ -28,6 +28,26 @@ char *tess_strdup(const char *text)
     return tess_allocated(strdup(text));
 }
 
+char *tess_strdup_optional(const char *text)
+{
+    return text ? tess_strdup(text) : NULL;
+}
+
+bool tess_strings_contain(char *const *strings, size_t count, const char *text)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(strings[i], text) == 0)
+            return true;
+    return false;
+}
+
+void tess_strings_free(char **strings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(strings[i]);
+    free(strings);
+}
+
 char *tess_format(const char *format, ...)
 {
     char *text = NULL;

@@ -5,6 +5,7 @@
  * before asking for them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 
@@ -19,6 +20,12 @@ TESS_ALLOCATES void *tess_alloc(size_t count, size_t size); /* zeroed */
 TESS_ALLOCATES void *tess_resize(void *memory, size_t count, size_t size);
 TESS_ALLOCATES char *tess_strdup(const char *text);
 TESS_ALLOCATES char *tess_format(const char *format, ...) TESS_PRINTF(1, 2);
+
+char *tess_strdup_optional(const char *text); /* NULL stays NULL */
+
+/* For arrays of allocated strings. */
+bool tess_strings_contain(char *const *strings, size_t count, const char *text);
+void tess_strings_free(char **strings, size_t count);
 
 #define TESS_NEW(type) ((type *)tess_alloc(1, sizeof(type)))
 

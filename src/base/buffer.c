@@ -33,7 +33,10 @@ void tess_buffer_add_text(struct tess_buffer *buffer, const char *text)
 
 void tess_buffer_add_field(struct tess_buffer *buffer, const char *text)
 {
-    tess_buffer_add(buffer, text, strlen(text) + 1);
+    if (text)
+        tess_buffer_add(buffer, text, strlen(text) + 1);
+    else
+        tess_buffer_add(buffer, "\xff", 2); /* no UTF-8 text holds this byte */
 }
 
 void tess_buffer_printf(struct tess_buffer *buffer, const char *format, ...)
@@ -56,6 +59,11 @@ void tess_buffer_printf(struct tess_buffer *buffer, const char *format, ...)
 const char *tess_buffer_text(const struct tess_buffer *buffer)
 {
     return buffer->data ? buffer->data : "";
+}
+
+bool tess_buffer_equal(const struct tess_buffer *a, const struct tess_buffer *b)
+{
+    return a->length == b->length && memcmp(tess_buffer_text(a), tess_buffer_text(b), a->length) == 0;
 }
 
 void tess_buffer_truncate(struct tess_buffer *buffer, size_t length)

@@ -1,6 +1,7 @@
 /* buffer.h: growing bytes, always followed by a NUL. A zeroed buffer is empty and ready. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/macros.h"
@@ -15,7 +16,8 @@ void tess_buffer_add(struct tess_buffer *buffer, const void *bytes, size_t lengt
 void tess_buffer_add_text(struct tess_buffer *buffer, const char *text);
 void tess_buffer_printf(struct tess_buffer *buffer, const char *format, ...) TESS_PRINTF(2, 3);
 
-/* Adds the bytes of a variable that has no padding, or a string with its NUL: for building map keys. */
+/* Adds the bytes of a variable that has no padding, or a string (or NULL) with an end mark: for building map
+ * keys. */
 #define TESS_BUFFER_ADD_VALUE(buffer, value) tess_buffer_add((buffer), &(value), sizeof(value))
 void tess_buffer_add_field(struct tess_buffer *buffer, const char *text);
 
@@ -23,6 +25,7 @@ void tess_buffer_add_field(struct tess_buffer *buffer, const char *text);
 char *tess_buffer_reserve(struct tess_buffer *buffer, size_t extra);
 
 const char *tess_buffer_text(const struct tess_buffer *buffer); /* never NULL */
+bool tess_buffer_equal(const struct tess_buffer *a, const struct tess_buffer *b);
 void tess_buffer_truncate(struct tess_buffer *buffer, size_t length);
 void tess_buffer_drop_front(struct tess_buffer *buffer, size_t length);
 

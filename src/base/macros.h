@@ -5,6 +5,7 @@
 #define TESS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TESS_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+#define TESS_UNUSED __attribute__((unused))
 #define TESS_PRINTF(format_at, arguments_at) __attribute__((format(printf, format_at, arguments_at)))
 
 /* Calls function(&variable) when the variable leaves its scope. Initialise it at the declaration. */

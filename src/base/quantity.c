@@ -115,6 +115,20 @@ struct tess_quantity_text tess_bytes_text(int64_t bytes)
     return out;
 }
 
+struct tess_quantity_text tess_bytes_rounded(int64_t bytes)
+{
+    size_t unit = 0;
+    int64_t tenths = 0;
+    for (; bytes >= 1024; unit++) {
+        tenths = bytes % 1024 * 10 / 1024;
+        bytes /= 1024;
+    }
+    struct tess_quantity_text out = tess_milli_text(bytes * 1000 + tenths * 100);
+    size_t end = strlen(out.text);
+    snprintf(out.text + end, sizeof out.text - end, "%s", binary_suffixes[unit]);
+    return out;
+}
+
 struct tess_quantity_text tess_milli_text(int64_t thousandths)
 {
     struct tess_quantity_text out;

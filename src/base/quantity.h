@@ -16,4 +16,5 @@ struct tess_quantity_text {
 };
 
 struct tess_quantity_text tess_bytes_text(int64_t bytes);       /* exact, largest unit: 2Gi, 15001Mi, 1000 */
+struct tess_quantity_text tess_bytes_rounded(int64_t bytes);    /* for people, rounded down: 14.6Gi */
 struct tess_quantity_text tess_milli_text(int64_t thousandths); /* 2, 0.5, 11.908 */

@@ -38,8 +38,9 @@ const struct tess_model *tess_cluster_model(const struct tess_cluster *cluster, 
 /* Each grows with every change of its kind. */
 struct tess_versions {
     uint64_t any;
-    uint64_t specs;  /* the value of any when a node last came, went or changed its spec */
-    uint64_t relief; /* the value of any at the last change that could let a waiting pod fit */
+    uint64_t specs;   /* the value of any when a node last came, went or changed its spec */
+    uint64_t relief;  /* the value of any at the last change that could let a waiting pod fit */
+    uint64_t domains; /* the same, for a change whose effect may reach past its own node */
 };
 struct tess_versions tess_cluster_versions(const struct tess_cluster *cluster);
 

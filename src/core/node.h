@@ -86,9 +86,19 @@ struct tess_node {
     struct tess_node_spec spec;
     struct tess_resources used;
     LIST_HEAD(, tess_pod) pods;
-    int32_t unlocated_gpus; /* whole cards in use by pods that do not say which */
+    int32_t unlocated_gpus;  /* whole cards in use by pods that do not say which */
+    tess_card_set set_aside; /* the idle cards that stand in for those */
 };
 
-/* For the cluster alone. */
-void tess_node_recount(struct tess_node *node);
-void tess_node_add_state_key(const struct tess_node *node, struct tess_buffer *key);
+static inline int tess_card_set_size(tess_card_set set)
+{
+    return __builtin_popcountll(set);
+}
+
+static inline int tess_card_milli(const struct tess_card *card, int32_t mib)
+{
+    return (int)((int64_t)mib * TESS_CARD_MILLI / card->capacity_mib);
+}
+
+/* What is left of a resource, by its Kubernetes name. */
+int64_t tess_node_free_of(const struct tess_node *node, const char *name);

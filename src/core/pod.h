@@ -26,6 +26,9 @@ struct tess_repulsion {
     char *topology_key;
 };
 
+void tess_repulsion_add_key(const struct tess_repulsion *repulsion, struct tess_buffer *key);
+void tess_repulsion_free(struct tess_repulsion *repulsion);
+
 struct tess_pod {
     char *namespace;
     struct tess_resources resources;
@@ -54,6 +57,9 @@ struct tess_slice {
     enum tess_card_state state;
     enum tess_lifetime lifetime;
 };
+
+/* The state in which an ask leaves its cards. */
+enum tess_card_state tess_ask_card_state(const struct tess_ask *ask);
 
 /* Folds slices, given in the order their containers start, into one share for each card. Call it once. */
 void tess_pod_hold_slices(struct tess_pod *pod, const struct tess_slice *slices, size_t count);

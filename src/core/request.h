@@ -90,8 +90,17 @@ static inline bool tess_request_is_fractional(const struct tess_request *request
     return request->ask_count > 0 && request->asks[0].size.unit != TESS_SIZE_WHOLE;
 }
 
-/* The most that a pod's containers take at any one time, given what each takes, in start order. */
-int64_t tess_peak_use(const enum tess_lifetime *lifetimes, const int64_t *amounts, size_t count);
+/* The most that a pod's containers take at any one time. Add what each takes, in the order they start. */
+struct tess_peak {
+    int64_t during_init, sidecars, apps;
+};
+
+void tess_peak_add(struct tess_peak *peak, enum tess_lifetime lifetime, int64_t amount);
+
+static inline int64_t tess_peak_of(const struct tess_peak *peak)
+{
+    return TESS_MAX(peak->during_init, peak->sidecars + peak->apps);
+}
 
 /* Adds what the pod asks of the GPUs in words: "40Gi on each of 4 GPUs", "0.33 of a GPU", "no GPU". */
 void tess_request_describe(const struct tess_request *request, struct tess_buffer *out);

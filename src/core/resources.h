@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/quantity.h"
 
 enum tess_resource {
     TESS_CPU,        /* thousandths of a core */
@@ -27,6 +28,9 @@ struct tess_resources {
 };
 
 const char *tess_resource_name(enum tess_resource resource);
+
+/* An amount as people write it: 0.5 for cpu, 2Gi for memory. */
+struct tess_quantity_text tess_resource_text(const char *name, int64_t amount);
 
 /* By Kubernetes name, common or extended. An absent resource is 0. */
 int64_t tess_resources_get(const struct tess_resources *resources, const char *name);

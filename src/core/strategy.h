@@ -39,6 +39,12 @@ struct tess_strategy {
     bool weighs_every_card;
 };
 
+/* A card_cost for any strategy: the card that would have the least left. */
+float tess_tightest_card(void *state, const struct tess_card *card, int after);
+
 /* The default comes first. Both give NULL when there is no such strategy. */
 const struct tess_strategy *tess_strategy_at(size_t index);
 const struct tess_strategy *tess_strategy_find(const char *name);
+
+/* A strategy with no state, under which the same placements fit as under the given one. */
+const struct tess_strategy *tess_strategy_indifferent(const struct tess_strategy *like);

@@ -20,4 +20,4 @@
         }                          \
     } while (0)
 
-#define TEST(name) static void name(__attribute__((unused)) void **state)
+#define TEST(name) static void name(TESS_UNUSED void **state)

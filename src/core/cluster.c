@@ -1,0 +1,245 @@
+#include "core/cluster.h"
+
+#include "base/alloc.h"
+#include "core/ledger.h"
+#include "core/repulsions.h"
+#include "core/states.h"
+
+enum {
+    CHANGES_REMEMBERED = 8192,
+    /* Stands in for an unknown card size. Thousandths of it are exact. */
+    NOMINAL_CARD_MIB = 1000000,
+};
+
+struct tess_cluster {
+    struct tess_node **nodes; /* a node's memory is reused but never moved, so pointers to it stay good */
+    size_t node_slots;
+    struct tess_node **vacant;
+    size_t vacant_count;
+    struct tess_map nodes_by_name;
+
+    struct tess_model *models;
+    size_t model_count;
+
+    struct tess_versions versions;
+    uint32_t changed_node[CHANGES_REMEMBERED]; /* a ring, by version */
+
+    struct tess_states states;
+    uint64_t states_version;
+    struct tess_repulsions repulsions;
+};
+
+struct tess_cluster *tess_cluster_new(void)
+{
+    return TESS_NEW(struct tess_cluster);
+}
+
+static void free_node(struct tess_node *node)
+{
+    for (struct tess_pod *pod = LIST_FIRST(&node->pods), *next = NULL; pod; pod = next) {
+        next = LIST_NEXT(pod, on_node);
+        tess_pod_free(pod);
+    }
+    tess_node_spec_free(&node->spec);
+    tess_resources_free(&node->used);
+    free(node->cards);
+    free(node->name);
+    free(node);
+}
+
+void tess_cluster_free(struct tess_cluster *cluster)
+{
+    if (!cluster)
+        return;
+    for (size_t i = 0; i < cluster->node_slots; i++)
+        free_node(cluster->nodes[i]);
+    for (size_t i = 0; i < cluster->model_count; i++)
+        free(cluster->models[i].product);
+    tess_map_clear(&cluster->nodes_by_name, NULL);
+    tess_states_free(&cluster->states);
+    tess_repulsions_free(&cluster->repulsions);
+    free(cluster->nodes);
+    free(cluster->vacant);
+    free(cluster->models);
+    free(cluster);
+}
+
+static uint64_t note_change(struct tess_cluster *cluster, struct tess_node *node)
+{
+    node->changed_at = ++cluster->versions.any;
+    cluster->changed_node[node->changed_at % CHANGES_REMEMBERED] = node->index;
+    return node->changed_at;
+}
+
+static struct tess_node *node_named(struct tess_cluster *cluster, const char *name)
+{
+    struct tess_node *node = tess_map_get(&cluster->nodes_by_name, TESS_KEY(name));
+    if (node)
+        return node;
+    if (cluster->vacant_count > 0) {
+        node = cluster->vacant[--cluster->vacant_count];
+    } else {
+        node = TESS_NEW(struct tess_node);
+        node->index = (uint32_t)cluster->node_slots;
+        *TESS_APPEND(cluster->nodes, cluster->node_slots) = node;
+    }
+    free(node->name);
+    node->name = tess_strdup(name);
+    tess_map_put(&cluster->nodes_by_name, TESS_KEY(name), node);
+    return node;
+}
+
+static void vacate_if_unused(struct tess_cluster *cluster, struct tess_node *node)
+{
+    if (node->present || !LIST_EMPTY(&node->pods))
+        return;
+    tess_map_remove(&cluster->nodes_by_name, TESS_KEY(node->name));
+    *TESS_APPEND(cluster->vacant, cluster->vacant_count) = node;
+}
+
+static struct tess_card card_for(struct tess_cluster *cluster, const struct tess_gpu_spec *gpu)
+{
+    bool known = gpu->memory_mib > 0;
+    struct tess_card card = { .capacity_mib = known ? gpu->memory_mib : NOMINAL_CARD_MIB,
+                              .size_known = known };
+    for (; card.model < cluster->model_count; card.model++) {
+        const struct tess_model *model = &cluster->models[card.model];
+        /* Fit never looks at the model, so an absurd number of them may share the last index. */
+        if (card.model == UINT16_MAX ||
+            (model->capacity_mib == card.capacity_mib && model->size_known == known &&
+             strcmp(model->product, gpu->product) == 0))
+            return card;
+    }
+    *TESS_APPEND(cluster->models, cluster->model_count) =
+        (struct tess_model){ tess_strdup(gpu->product), card.capacity_mib, known };
+    return card;
+}
+
+static void replace_spec(struct tess_cluster *cluster, struct tess_node *node, struct tess_node_spec spec)
+{
+    tess_node_spec_free(&node->spec);
+    node->spec = spec;
+    node->card_count = (int32_t)spec.gpu_count;
+    node->cards = tess_resize(node->cards, spec.gpu_count, sizeof *node->cards);
+    for (size_t i = 0; i < spec.gpu_count; i++)
+        node->cards[i] = card_for(cluster, &spec.gpus[i]);
+    tess_ledger_recount(node);
+    node->spec_changed_at = cluster->versions.specs = cluster->versions.relief = note_change(cluster, node);
+    if (cluster->repulsions.groups.count > 0)
+        cluster->versions.domains = node->changed_at;
+}
+
+struct tess_node *tess_cluster_set_node(struct tess_cluster *cluster, const char *name,
+                                        struct tess_node_spec *spec)
+{
+    struct tess_node *node = node_named(cluster, name);
+    if (node->present && tess_node_spec_equal(&node->spec, spec)) {
+        tess_node_spec_free(spec);
+        return node;
+    }
+    node->present = true;
+    replace_spec(cluster, node, *spec);
+    *spec = (struct tess_node_spec){ 0 };
+    return node;
+}
+
+void tess_cluster_remove_node(struct tess_cluster *cluster, const char *name)
+{
+    struct tess_node *node = tess_cluster_find_node(cluster, name);
+    if (!node)
+        return;
+    node->present = false;
+    replace_spec(cluster, node, (struct tess_node_spec){ 0 });
+    vacate_if_unused(cluster, node);
+}
+
+struct tess_node *tess_cluster_find_node(const struct tess_cluster *cluster, const char *name)
+{
+    struct tess_node *node = tess_map_get(&cluster->nodes_by_name, TESS_KEY(name));
+    return node && node->present ? node : NULL;
+}
+
+void tess_cluster_add_pod(struct tess_cluster *cluster, const char *node_name, struct tess_pod *pod)
+{
+    struct tess_node *node = node_named(cluster, node_name);
+    pod->node = node;
+    LIST_INSERT_HEAD(&node->pods, pod, on_node);
+    tess_ledger_charge(node, pod);
+    tess_repulsions_add(&cluster->repulsions, pod);
+    note_change(cluster, node);
+}
+
+void tess_cluster_remove_pod(struct tess_cluster *cluster, struct tess_pod *pod)
+{
+    struct tess_node *node = pod->node;
+    LIST_REMOVE(pod, on_node);
+    tess_ledger_recount(node);
+    tess_repulsions_remove(&cluster->repulsions, pod);
+    cluster->versions.relief = note_change(cluster, node);
+    if (pod->repulsion_count > 0)
+        cluster->versions.domains = node->changed_at;
+    tess_pod_free(pod);
+    vacate_if_unused(cluster, node);
+}
+
+size_t tess_cluster_node_slots(const struct tess_cluster *cluster)
+{
+    return cluster->node_slots;
+}
+
+struct tess_node *tess_cluster_node(const struct tess_cluster *cluster, size_t index)
+{
+    return cluster->nodes[index];
+}
+
+size_t tess_cluster_model_count(const struct tess_cluster *cluster)
+{
+    return cluster->model_count;
+}
+
+const struct tess_model *tess_cluster_model(const struct tess_cluster *cluster, size_t index)
+{
+    return &cluster->models[index];
+}
+
+struct tess_versions tess_cluster_versions(const struct tess_cluster *cluster)
+{
+    return cluster->versions;
+}
+
+bool tess_cluster_remembers(const struct tess_cluster *cluster, uint64_t version)
+{
+    return cluster->versions.any - version <= CHANGES_REMEMBERED;
+}
+
+struct tess_node *tess_cluster_next_change(const struct tess_cluster *cluster, uint64_t *version)
+{
+    while (*version < cluster->versions.any) {
+        struct tess_node *node = cluster->nodes[cluster->changed_node[++*version % CHANGES_REMEMBERED]];
+        if (node->changed_at == *version)
+            return node;
+    }
+    return NULL;
+}
+
+const uint32_t *tess_cluster_states(struct tess_cluster *cluster)
+{
+    if (!tess_cluster_remembers(cluster, cluster->states_version)) {
+        for (size_t i = 0; i < cluster->node_slots; i++)
+            tess_states_update(&cluster->states, cluster->nodes[i]);
+        cluster->states_version = cluster->versions.any;
+    }
+    for (const struct tess_node *node; (node = tess_cluster_next_change(cluster, &cluster->states_version));)
+        tess_states_update(&cluster->states, node);
+    return cluster->states.of_node;
+}
+
+size_t tess_cluster_state_limit(const struct tess_cluster *cluster)
+{
+    return cluster->states.limit;
+}
+
+const struct tess_repulsions *tess_cluster_repulsions(const struct tess_cluster *cluster)
+{
+    return &cluster->repulsions;
+}

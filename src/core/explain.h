@@ -1,0 +1,14 @@
+/* explain.h: why a pod does not fit, in plain words. */
+#pragma once
+
+#include "core/fit.h"
+#include "core/repulsions.h"
+
+/* The causes over all nodes, commonest first, each with the nearest miss. */
+void tess_explain_cluster(const struct tess_judge *judge, const struct tess_cluster *cluster,
+                          const struct tess_barred *barred, const struct tess_request *request,
+                          struct tess_buffer *out);
+
+/* What one node lacks, rules aside. */
+void tess_explain_room(const struct tess_judge *judge, const struct tess_node *node,
+                       const struct tess_request *request, struct tess_buffer *out);

@@ -1,0 +1,154 @@
+#include "core/fit.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/card_search.h"
+
+const char *tess_short_resource(const struct tess_node *node, const struct tess_resources *wanted)
+{
+    for (enum tess_resource i = 0; i < TESS_COMMON_RESOURCES; i++)
+        if (wanted->common[i] > node->free[i] && wanted->common[i] > 0)
+            return tess_resource_name(i);
+    for (size_t i = 0; i < wanted->extended_count; i++) {
+        const struct tess_extended *extended = &wanted->extended[i];
+        if (extended->amount > 0 && extended->amount > tess_node_free_of(node, extended->name))
+            return extended->name;
+    }
+    return NULL;
+}
+
+enum tess_card_verdict tess_judge_card(const struct tess_judge *judge, const struct tess_card *card,
+                                       const struct tess_ask *ask, const char *namespace)
+{
+    if (ask->size.unit == TESS_SIZE_MIB && !card->size_known)
+        return TESS_CARD_SIZE_UNKNOWN;
+    int32_t mib = tess_size_mib(ask->size, card->capacity_mib);
+    if (mib > card->free_mib)
+        return mib > card->capacity_mib ? TESS_CARD_TOO_SMALL : TESS_CARD_TOO_FULL;
+    bool idle = card->state == TESS_CARD_IDLE;
+    if (!idle && judge->strategy->never_shares)
+        return TESS_CARD_NOT_IDLE;
+    if (!idle && card->state != tess_ask_card_state(ask))
+        return TESS_CARD_OTHER_MODE;
+    if (ask->mode != TESS_SM_SHARING)
+        return TESS_CARD_ACCEPTS;
+    if (!idle && !judge->mix_sm_namespaces && strcmp(card->sm_namespace, namespace) != 0)
+        return TESS_CARD_OTHER_NAMESPACE;
+    return card->free_clients > 0 ? TESS_CARD_ACCEPTS : TESS_CARD_NO_MPS_CLIENT;
+}
+
+/* One slice on one card: the common case, and the only one in which every choice can be weighed. */
+static float fit_one_slice(const struct tess_judge *judge, const struct tess_node *node,
+                           const struct tess_request *request, tess_card_set *chosen)
+{
+    const struct tess_strategy *strategy = judge->strategy;
+    const struct tess_ask *ask = &request->asks[0];
+    struct tess_outcome outcome;
+    outcome.count = 1;
+    struct tess_card_outcome best = { 0 };
+    float lowest = INFINITY;
+    const struct tess_card *previous = NULL;
+    TESS_EACH_BIT (i, node->open_cards) {
+        const struct tess_card *card = &node->cards[i];
+        if (previous && previous->free_mib == card->free_mib && previous->model == card->model)
+            continue;
+        if (tess_judge_card(judge, card, ask, request->namespace) != TESS_CARD_ACCEPTS)
+            continue;
+        previous = card;
+        int after = tess_card_milli(card, card->free_mib - tess_size_mib(ask->size, card->capacity_mib));
+        outcome.cards[0] = (struct tess_card_outcome){ (int16_t)i, (int16_t)after };
+        float cost = strategy->weighs_every_card ? strategy->cost(judge->state, node, request, &outcome)
+                                                 : strategy->card_cost(judge->state, card, after);
+        if (cost < lowest) {
+            lowest = cost;
+            best = outcome.cards[0];
+        }
+    }
+    if (!previous)
+        return INFINITY;
+    *chosen = TESS_BIT(best.card);
+    outcome.cards[0] = best;
+    return strategy->weighs_every_card ? lowest : strategy->cost(judge->state, node, request, &outcome);
+}
+
+static tess_card_set lowest_cards(tess_card_set from, int64_t count)
+{
+    tess_card_set rest = from;
+    for (; count > 0; count--)
+        rest &= rest - 1;
+    return from & ~rest;
+}
+
+static tess_card_set cards_of_first_model(const struct tess_node *node, tess_card_set among)
+{
+    tess_card_set alike = 0;
+    uint16_t model = node->cards[__builtin_ctzll(among)].model;
+    TESS_EACH_BIT (i, among)
+        alike |= node->cards[i].model == model ? TESS_BIT(i) : 0;
+    return alike;
+}
+
+/* Idle cards of one model, the cheapest that has enough; a mixture only when none has. */
+static tess_card_set choose_idle_cards(const struct tess_judge *judge, const struct tess_node *node,
+                                       int count)
+{
+    tess_card_set pool = node->idle_cards;
+    float lowest = INFINITY;
+    for (tess_card_set rest = node->idle_cards, alike = 0; rest; rest &= ~alike) {
+        alike = cards_of_first_model(node, rest);
+        if (alike == node->idle_cards || tess_card_set_size(alike) < count)
+            continue;
+        float cost = judge->strategy->card_cost(judge->state, &node->cards[__builtin_ctzll(alike)], 0);
+        if (cost < lowest) {
+            lowest = cost;
+            pool = alike;
+        }
+    }
+    return lowest_cards(pool, count);
+}
+
+/* As the kubelet does, an init container borrows cards that later containers keep. */
+static void deal_to_containers(const struct tess_request *request, tess_card_set pool, tess_card_set *cards)
+{
+    for (size_t i = 0; i < request->ask_count; i++) {
+        cards[i] = lowest_cards(pool, request->asks[i].devices);
+        if (request->asks[i].lifetime != TESS_INIT)
+            pool &= ~cards[i];
+    }
+}
+
+static float fit_whole_cards(const struct tess_judge *judge, const struct tess_node *node,
+                             const struct tess_request *request, tess_card_set *cards)
+{
+    int64_t count = request->resources.common[TESS_WHOLE_GPUS];
+    if (count > tess_card_set_size(node->idle_cards))
+        return INFINITY;
+    tess_card_set taken = count > 0 ? choose_idle_cards(judge, node, (int)count) : 0;
+    deal_to_containers(request, taken, cards);
+    struct tess_outcome outcome;
+    outcome.count = 0;
+    TESS_EACH_BIT (i, taken)
+        outcome.cards[outcome.count++] = (struct tess_card_outcome){ (int16_t)i, 0 };
+    return judge->strategy->cost(judge->state, node, request, &outcome);
+}
+
+float tess_fit(const struct tess_judge *judge, const struct tess_node *node,
+               const struct tess_request *request, tess_card_set *cards)
+{
+    if (!node->present || tess_short_resource(node, &request->resources))
+        return INFINITY;
+    tess_card_set unwanted[TESS_MAX_ASKS];
+    if (!cards)
+        cards = unwanted;
+    if (!tess_request_is_fractional(request))
+        return fit_whole_cards(judge, node, request, cards);
+    if (!node->open_cards || node->spec.no_fractions)
+        return INFINITY;
+    if (request->ask_count == 1 && request->asks[0].devices == 1)
+        return fit_one_slice(judge, node, request, cards);
+    struct tess_outcome outcome;
+    if (!tess_card_search(judge, node, request, cards, &outcome))
+        return INFINITY;
+    return judge->strategy->cost(judge->state, node, request, &outcome);
+}

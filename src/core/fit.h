@@ -1,0 +1,34 @@
+/* fit.h: whether a pod fits one node's room, on which cards, and at what cost. Labels and taints are
+ * rules.h's business. */
+#pragma once
+
+#include "core/strategy.h"
+
+struct tess_judge {
+    const struct tess_strategy *strategy;
+    void *state;
+    bool mix_sm_namespaces;
+};
+
+/* The cost of the best placement on the node, or INFINITY if there is none. With a placement, cards (if not
+ * NULL) gets one set for each ask. */
+float tess_fit(const struct tess_judge *judge, const struct tess_node *node,
+               const struct tess_request *request, tess_card_set *cards);
+
+/* Why a card cannot take a slice, from the most fundamental cause to the nearest miss. */
+enum tess_card_verdict {
+    TESS_CARD_SIZE_UNKNOWN,
+    TESS_CARD_TOO_SMALL,
+    TESS_CARD_TOO_FULL,
+    TESS_CARD_NOT_IDLE, /* and the strategy never shares */
+    TESS_CARD_OTHER_MODE,
+    TESS_CARD_OTHER_NAMESPACE,
+    TESS_CARD_NO_MPS_CLIENT,
+    TESS_CARD_ACCEPTS,
+};
+
+enum tess_card_verdict tess_judge_card(const struct tess_judge *judge, const struct tess_card *card,
+                                       const struct tess_ask *ask, const char *namespace);
+
+/* The name of a resource of which the node has too little left, or NULL. */
+const char *tess_short_resource(const struct tess_node *node, const struct tess_resources *wanted);

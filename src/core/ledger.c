@@ -1,0 +1,97 @@
+#include "core/ledger.h"
+
+#include <string.h>
+
+static int32_t locate(const struct tess_node *node, const struct tess_share *share)
+{
+    if (!share->uuid)
+        return share->card < node->card_count ? share->card : -1;
+    for (int32_t i = 0; i < node->card_count; i++)
+        if (node->spec.gpus[i].uuid && strcmp(node->spec.gpus[i].uuid, share->uuid) == 0)
+            return i;
+    return -1;
+}
+
+static void charge_card(struct tess_card *card, const struct tess_share *share, const char *namespace)
+{
+    bool shareable = share->state == TESS_CARD_TIME_SLICED || share->state == TESS_CARD_SM_SHARED;
+    bool compatible = card->state == TESS_CARD_IDLE || (shareable && card->state == share->state);
+    card->state = (uint8_t)(compatible ? share->state : TESS_CARD_CLOSED);
+    card->free_mib = compatible && shareable ? TESS_MAX(card->free_mib - share->mib, 0) : 0;
+    card->free_milli = (int16_t)tess_card_milli(card, card->free_mib);
+    card->free_clients = (int16_t)TESS_MAX(card->free_clients - share->mps_clients, 0);
+    if (share->state == TESS_CARD_SM_SHARED)
+        card->sm_namespace =
+            !card->sm_namespace || strcmp(card->sm_namespace, namespace) == 0 ? namespace : "";
+}
+
+static void make_idle(struct tess_node *node, size_t index)
+{
+    struct tess_card *card = &node->cards[index];
+    card->state = TESS_CARD_IDLE;
+    card->free_mib = card->capacity_mib;
+    card->free_milli = TESS_CARD_MILLI;
+    card->free_clients = (int16_t)TESS_MIN(node->spec.gpus[index].mps_clients, INT16_MAX);
+    card->sm_namespace = NULL;
+}
+
+static void subtract(struct tess_node *node, struct tess_pod *pod)
+{
+    tess_resources_add(&node->used, &pod->resources);
+    int32_t unlocated = pod->unlocated_gpus;
+    for (size_t i = 0; i < pod->share_count; i++) {
+        struct tess_share *share = &pod->shares[i];
+        int32_t at = locate(node, share);
+        if (share->uuid)
+            share->card = at;
+        if (at >= 0)
+            charge_card(&node->cards[at], share, pod->namespace);
+        else if (node->card_count > 0 && (!share->uuid || !node->spec.gpus[0].uuid))
+            unlocated++; /* the card may well be here, under no name that the share would know */
+    }
+    node->unlocated_gpus = TESS_MIN(node->unlocated_gpus + unlocated, TESS_MAX_CARDS);
+}
+
+/* Sets cards aside for pods whose cards are not known, from the last, and sums up. */
+static void settle(struct tess_node *node)
+{
+    for (int i = 0; i < TESS_COMMON_RESOURCES; i++)
+        node->free[i] = node->spec.allocatable.common[i] - node->used.common[i];
+    node->idle_cards = node->open_cards = node->set_aside = 0;
+    node->free_milli = 0;
+    int32_t owed = node->unlocated_gpus;
+    for (int32_t i = node->card_count - 1; i >= 0; i--) {
+        struct tess_card *card = &node->cards[i];
+        if (card->state == TESS_CARD_IDLE && owed > 0) {
+            charge_card(card, &(struct tess_share){ .state = TESS_CARD_WHOLE }, "");
+            node->set_aside |= TESS_BIT(i);
+            owed--;
+        }
+        node->idle_cards |= card->state == TESS_CARD_IDLE ? TESS_BIT(i) : 0;
+        node->open_cards |= card->free_mib > 0 ? TESS_BIT(i) : 0;
+        node->free_milli += card->free_milli;
+    }
+}
+
+void tess_ledger_charge(struct tess_node *node, struct tess_pod *pod)
+{
+    TESS_EACH_BIT (i, node->set_aside)
+        make_idle(node, i);
+    subtract(node, pod);
+    settle(node);
+}
+
+void tess_ledger_recount(struct tess_node *node)
+{
+    tess_resources_free(&node->used);
+    node->unlocated_gpus = 0;
+    for (size_t i = 0; i < node->spec.gpu_count; i++) {
+        make_idle(node, i);
+        if (node->spec.gpus[i].unhealthy)
+            charge_card(&node->cards[i], &(struct tess_share){ .state = TESS_CARD_CLOSED }, "");
+    }
+    struct tess_pod *pod = NULL;
+    LIST_FOREACH (pod, &node->pods, on_node)
+        subtract(node, pod);
+    settle(node);
+}

@@ -1,0 +1,76 @@
+#include "core/node.h"
+
+#include <assert.h>
+
+#include "base/alloc.h"
+
+struct tess_gpu_spec *tess_node_spec_add_gpu(struct tess_node_spec *spec, const char *uuid,
+                                             const char *product, int32_t memory_mib)
+{
+    assert(spec->gpu_count < TESS_MAX_CARDS);
+    struct tess_gpu_spec *gpu = TESS_APPEND(spec->gpus, spec->gpu_count);
+    gpu->uuid = tess_strdup_optional(uuid);
+    gpu->product = tess_strdup(product);
+    gpu->memory_mib = memory_mib;
+    gpu->mps_clients = TESS_DEFAULT_MPS_CLIENTS;
+    return gpu;
+}
+
+void tess_node_spec_copy(struct tess_node_spec *to, const struct tess_node_spec *from)
+{
+    *to = (struct tess_node_spec){ .no_fractions = tess_strdup_optional(from->no_fractions) };
+    const struct tess_node_traits *traits = &from->traits;
+    for (size_t i = 0; i < traits->labels.count; i++)
+        tess_labels_set(&to->traits.labels, traits->labels.items[i].key, traits->labels.items[i].value);
+    for (size_t i = 0; i < traits->taint_count; i++)
+        tess_traits_add_taint(&to->traits, traits->taints[i].key, traits->taints[i].value,
+                              traits->taints[i].effect);
+    tess_resources_add(&to->allocatable, &from->allocatable);
+    for (size_t i = 0; i < from->gpu_count; i++) {
+        const struct tess_gpu_spec *gpu = &from->gpus[i];
+        struct tess_gpu_spec *copy = tess_node_spec_add_gpu(to, gpu->uuid, gpu->product, gpu->memory_mib);
+        copy->mps_clients = gpu->mps_clients;
+        copy->unhealthy = gpu->unhealthy;
+    }
+}
+
+static void add_spec_key(const struct tess_node_spec *spec, struct tess_buffer *key)
+{
+    tess_traits_add_key(&spec->traits, key);
+    tess_resources_add_key(&spec->allocatable, key);
+    tess_buffer_add_field(key, spec->no_fractions);
+    for (size_t i = 0; i < spec->gpu_count; i++) {
+        const struct tess_gpu_spec *gpu = &spec->gpus[i];
+        const int32_t numbers[] = { gpu->memory_mib, gpu->mps_clients, gpu->unhealthy };
+        tess_buffer_add_field(key, gpu->uuid);
+        tess_buffer_add_field(key, gpu->product);
+        TESS_BUFFER_ADD_VALUE(key, numbers);
+    }
+}
+
+bool tess_node_spec_equal(const struct tess_node_spec *a, const struct tess_node_spec *b)
+{
+    tess_autobuffer first = { 0 };
+    tess_autobuffer second = { 0 };
+    add_spec_key(a, &first);
+    add_spec_key(b, &second);
+    return tess_buffer_equal(&first, &second);
+}
+
+void tess_node_spec_free(struct tess_node_spec *spec)
+{
+    tess_traits_free(&spec->traits);
+    tess_resources_free(&spec->allocatable);
+    for (size_t i = 0; i < spec->gpu_count; i++) {
+        free(spec->gpus[i].uuid);
+        free(spec->gpus[i].product);
+    }
+    free(spec->gpus);
+    free(spec->no_fractions);
+    *spec = (struct tess_node_spec){ 0 };
+}
+
+int64_t tess_node_free_of(const struct tess_node *node, const char *name)
+{
+    return tess_resources_get(&node->spec.allocatable, name) - tess_resources_get(&node->used, name);
+}

@@ -1,0 +1,173 @@
+#include "core/placer.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "core/explain.h"
+#include "core/ranking.h"
+
+enum {
+    /* The demand mix remembers about as many pods as would fill the cluster a few times. */
+    PODS_REMEMBERED_PER_NODE = 24,
+    FEWEST_PODS_REMEMBERED = 2048,
+    EXPLANATIONS_REMEMBERED = 1024,
+    CHANGES_WORTH_CHECKING = 64,
+};
+
+struct tess_placer {
+    struct tess_cluster *cluster;
+    struct tess_judge judge;
+    struct tess_demand demand;
+    bool foresaw;
+    struct tess_eligibility_cache eligibility;
+    struct tess_rankings rankings;
+    struct tess_map explanations; /* by request key, for one version of the cluster */
+    uint64_t explanations_version;
+};
+
+struct tess_placer *tess_placer_new(struct tess_cluster *cluster, struct tess_placer_options options)
+{
+    const struct tess_strategy *strategy = options.strategy ? options.strategy : tess_strategy_at(0);
+    struct tess_placer *placer = TESS_NEW(struct tess_placer);
+    placer->cluster = cluster;
+    placer->judge = (struct tess_judge){
+        .strategy = strategy,
+        .state = strategy->create ? strategy->create(cluster) : NULL,
+        .mix_sm_namespaces = options.mix_sm_namespaces,
+    };
+    return placer;
+}
+
+void tess_placer_free(struct tess_placer *placer)
+{
+    if (!placer)
+        return;
+    if (placer->judge.strategy->destroy)
+        placer->judge.strategy->destroy(placer->judge.state);
+    tess_demand_free(&placer->demand);
+    tess_eligibility_cache_free(&placer->eligibility);
+    tess_rankings_free(&placer->rankings);
+    tess_map_clear(&placer->explanations, free);
+    free(placer);
+}
+
+static const struct tess_eligibility *eligibility_of(struct tess_placer *placer,
+                                                     const struct tess_request *request)
+{
+    return tess_eligibility_of(&placer->eligibility, placer->cluster, &request->rules);
+}
+
+static void record(struct tess_placer *placer, const struct tess_request *request, double memory)
+{
+    if (request->hold != TESS_HOLD_NONE || !placer->judge.strategy->learn)
+        return;
+    tess_model_set models = eligibility_of(placer, request)->models;
+    if (models) /* else it runs only on nodes without GPUs, and competes for nothing that is priced */
+        tess_demand_record(&placer->demand, request, request->ask_count ? models : TESS_ANY_MODEL, memory);
+}
+
+void tess_placer_observe(struct tess_placer *placer, const struct tess_request *request)
+{
+    size_t memory = tess_cluster_node_slots(placer->cluster) * PODS_REMEMBERED_PER_NODE;
+    if (!placer->foresaw)
+        record(placer, request, (double)TESS_MAX(memory, FEWEST_PODS_REMEMBERED));
+}
+
+void tess_placer_foresee(struct tess_placer *placer, const struct tess_request *request)
+{
+    if (!placer->judge.strategy->foresees)
+        return;
+    placer->foresaw = true;
+    record(placer, request, INFINITY);
+}
+
+/* Must come before any use of the judge: a strategy's state is sized to the cluster that it last saw. */
+static void learn(struct tess_placer *placer)
+{
+    const struct tess_judge *judge = &placer->judge;
+    if (judge->strategy->learn && judge->strategy->learn(judge->state, &placer->demand))
+        tess_rankings_expire(&placer->rankings);
+}
+
+/* For questions of fit alone. They cost less, and asking them cannot alter a later decision. */
+static struct tess_judge indifferent_judge(const struct tess_placer *placer)
+{
+    return (struct tess_judge){
+        .strategy = tess_strategy_indifferent(placer->judge.strategy),
+        .mix_sm_namespaces = placer->judge.mix_sm_namespaces,
+    };
+}
+
+bool tess_placer_choose(struct tess_placer *placer, const struct tess_request *request,
+                        struct tess_placement *placement)
+{
+    if (request->hold != TESS_HOLD_NONE)
+        return false;
+    learn(placer);
+    tess_autobarred barred = { 0 };
+    tess_barred_find(&barred, tess_cluster_repulsions(placer->cluster), request);
+    const struct tess_ranking_query query = {
+        placer->cluster, &placer->judge, request, eligibility_of(placer, request), &barred,
+    };
+    *placement = (struct tess_placement){ .node = tess_rankings_best(&placer->rankings, &query) };
+    return placement->node && !isinf(tess_fit(&placer->judge, placement->node, request, placement->cards));
+}
+
+bool tess_placer_choose_on(struct tess_placer *placer, const struct tess_request *request,
+                           struct tess_node *node, struct tess_placement *placement, struct tess_buffer *why)
+{
+    learn(placer);
+    *placement = (struct tess_placement){ .node = node };
+    if (!isinf(tess_fit(&placer->judge, node, request, placement->cards)))
+        return true;
+    if (why)
+        tess_explain_room(&placer->judge, node, request, why);
+    return false;
+}
+
+bool tess_placer_worth_retrying(struct tess_placer *placer, const struct tess_request *request,
+                                uint64_t since)
+{
+    struct tess_versions versions = tess_cluster_versions(placer->cluster);
+    if (request->hold != TESS_HOLD_NONE || versions.relief <= since)
+        return false;
+    /* Past a few nodes it is cheaper to ask the ranking, which equal pods share. */
+    if (versions.domains > since || versions.any - since > CHANGES_WORTH_CHECKING)
+        return true;
+    struct tess_judge judge = indifferent_judge(placer);
+    for (const struct tess_node *node; (node = tess_cluster_next_change(placer->cluster, &since));)
+        if (!isinf(tess_fit(&judge, node, request, NULL)) &&
+            tess_rules_admit(&request->rules, node->name, &node->spec.traits, NULL))
+            return true;
+    return false;
+}
+
+void tess_placer_explain(struct tess_placer *placer, const struct tess_request *request,
+                         struct tess_buffer *out)
+{
+    if (request->hold != TESS_HOLD_NONE) {
+        tess_buffer_add_text(out, request->hold_reason);
+        return;
+    }
+    struct tess_judge judge = indifferent_judge(placer);
+    tess_autobarred barred = { 0 };
+    tess_barred_find(&barred, tess_cluster_repulsions(placer->cluster), request);
+    if (barred.level_count > 0) { /* this depends on the pod's labels, which its key leaves out */
+        tess_explain_cluster(&judge, placer->cluster, &barred, request, out);
+        return;
+    }
+    uint64_t version = tess_cluster_versions(placer->cluster).any;
+    if (version != placer->explanations_version || placer->explanations.count == EXPLANATIONS_REMEMBERED)
+        tess_map_clear(&placer->explanations, free);
+    placer->explanations_version = version;
+    tess_autobuffer key = { 0 };
+    tess_request_add_key(request, &key);
+    char *text = tess_map_get(&placer->explanations, key.data, key.length);
+    if (!text) {
+        tess_autobuffer fresh = { 0 };
+        tess_explain_cluster(&judge, placer->cluster, &barred, request, &fresh);
+        text = tess_buffer_take(&fresh);
+        tess_map_put(&placer->explanations, key.data, key.length, text);
+    }
+    tess_buffer_add_text(out, text);
+}

@@ -1,0 +1,137 @@
+#include "core/pod.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+
+struct tess_pod *tess_pod_new(const char *namespace)
+{
+    struct tess_pod *pod = TESS_NEW(struct tess_pod);
+    pod->namespace = tess_strdup(namespace);
+    return pod;
+}
+
+enum tess_card_state tess_ask_card_state(const struct tess_ask *ask)
+{
+    if (ask->size.unit == TESS_SIZE_WHOLE)
+        return TESS_CARD_WHOLE;
+    return ask->mode == TESS_SM_SHARING ? TESS_CARD_SM_SHARED : TESS_CARD_TIME_SLICED;
+}
+
+static bool same_card(const struct tess_slice *a, const struct tess_slice *b)
+{
+    return a->uuid && b->uuid ? strcmp(a->uuid, b->uuid) == 0 : a->uuid == b->uuid && a->card == b->card;
+}
+
+/* The share that the first slice and all later ones on its card add up to. Marks those as folded. */
+static struct tess_share fold(const struct tess_slice *slices, bool *folded, size_t count)
+{
+    const struct tess_slice *first = &slices[0];
+    struct tess_peak mib = { 0 }, clients = { 0 };
+    enum tess_card_state state = first->state;
+    for (size_t i = 0; i < count; i++) {
+        if (!same_card(first, &slices[i]))
+            continue;
+        folded[i] = true;
+        tess_peak_add(&mib, slices[i].lifetime, slices[i].mib);
+        tess_peak_add(&clients, slices[i].lifetime, slices[i].state == TESS_CARD_SM_SHARED);
+        if (slices[i].state != first->state)
+            state = TESS_CARD_CLOSED;
+    }
+    return (struct tess_share){
+        .uuid = tess_strdup_optional(first->uuid),
+        .card = first->uuid ? -1 : first->card,
+        .mib = (int32_t)TESS_MIN(tess_peak_of(&mib), TESS_MAX_CARD_MIB),
+        .mps_clients = (int32_t)tess_peak_of(&clients),
+        .state = state,
+    };
+}
+
+void tess_pod_hold_slices(struct tess_pod *pod, const struct tess_slice *slices, size_t count)
+{
+    tess_autofree bool *folded = tess_alloc(count, sizeof *folded);
+    for (size_t i = 0; i < count; i++)
+        if (!folded[i])
+            *TESS_APPEND(pod->shares, pod->share_count) = fold(&slices[i], &folded[i], count - i);
+}
+
+struct tess_pod *tess_pod_from_placement(const struct tess_request *request,
+                                         const struct tess_placement *placement)
+{
+    const struct tess_node *node = placement->node;
+    tess_autofree struct tess_slice *slices = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < request->ask_count; i++) {
+        const struct tess_ask *ask = &request->asks[i];
+        TESS_EACH_BIT (card, placement->cards[i])
+            *TESS_APPEND(slices, count) = (struct tess_slice){
+                .uuid = node->spec.gpus[card].uuid,
+                .card = (int32_t)card,
+                .mib = tess_size_mib(ask->size, node->cards[card].capacity_mib),
+                .state = tess_ask_card_state(ask),
+                .lifetime = ask->lifetime,
+            };
+    }
+    struct tess_pod *pod = tess_pod_new(request->namespace);
+    tess_resources_add(&pod->resources, &request->resources);
+    tess_pod_hold_slices(pod, slices, count);
+    return pod;
+}
+
+void tess_repulsion_add_key(const struct tess_repulsion *repulsion, struct tess_buffer *key)
+{
+    tess_selector_add_key(&repulsion->selector, key);
+    tess_buffer_add_field(key, repulsion->topology_key);
+    TESS_BUFFER_ADD_VALUE(key, repulsion->namespace_count);
+    for (size_t i = 0; i < repulsion->namespace_count; i++)
+        tess_buffer_add_field(key, repulsion->namespaces[i]);
+}
+
+void tess_repulsion_free(struct tess_repulsion *repulsion)
+{
+    tess_selector_free(&repulsion->selector);
+    tess_strings_free(repulsion->namespaces, repulsion->namespace_count);
+    free(repulsion->topology_key);
+}
+
+static void add_pod_key(const struct tess_pod *pod, struct tess_buffer *key)
+{
+    tess_buffer_add_field(key, pod->namespace);
+    tess_resources_add_key(&pod->resources, key);
+    TESS_BUFFER_ADD_VALUE(key, pod->unlocated_gpus);
+    TESS_BUFFER_ADD_VALUE(key, pod->share_count);
+    for (size_t i = 0; i < pod->share_count; i++) {
+        const struct tess_share *share = &pod->shares[i];
+        const int32_t numbers[] = { share->uuid ? -1 : share->card,
+                                    share->state == TESS_CARD_WHOLE ? 0 : share->mib, share->mps_clients,
+                                    (int32_t)share->state };
+        tess_buffer_add_field(key, share->uuid);
+        TESS_BUFFER_ADD_VALUE(key, numbers);
+    }
+    for (size_t i = 0; i < pod->repulsion_count; i++)
+        tess_repulsion_add_key(&pod->repulsions[i], key);
+}
+
+bool tess_pod_equal(const struct tess_pod *a, const struct tess_pod *b)
+{
+    tess_autobuffer first = { 0 };
+    tess_autobuffer second = { 0 };
+    add_pod_key(a, &first);
+    add_pod_key(b, &second);
+    return tess_buffer_equal(&first, &second);
+}
+
+void tess_pod_free(struct tess_pod *pod)
+{
+    if (!pod)
+        return;
+    for (size_t i = 0; i < pod->share_count; i++)
+        free(pod->shares[i].uuid);
+    free(pod->shares);
+    for (size_t i = 0; i < pod->repulsion_count; i++)
+        tess_repulsion_free(&pod->repulsions[i]);
+    free(pod->repulsions);
+    tess_resources_free(&pod->resources);
+    free(pod->namespace);
+    free(pod);
+}

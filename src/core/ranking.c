@@ -1,0 +1,148 @@
+#include "core/ranking.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+
+enum {
+    BLOCK = 64, /* nodes under one minimum: a search reads the minima, then one block */
+    CACHE_BYTES = 16 << 20,
+    RANKING_OVERHEAD = 512,
+};
+
+struct ranking {
+    uint64_t epoch;
+    uint64_t version;
+    size_t blocks;
+    float *costs; /* by node index, padded to whole blocks; INFINITY where the request cannot go */
+    float *minima;
+};
+
+static void free_ranking(void *ranking)
+{
+    free(((struct ranking *)ranking)->costs);
+    free(ranking);
+}
+
+/* Four running minima, so that the comparisons do not wait for one another. */
+static float block_minimum(const float *costs)
+{
+    float lanes[4] = { INFINITY, INFINITY, INFINITY, INFINITY };
+    for (size_t i = 0; i < BLOCK; i += 4)
+        for (size_t lane = 0; lane < 4; lane++)
+            lanes[lane] = TESS_MIN(costs[i + lane], lanes[lane]);
+    return TESS_MIN(TESS_MIN(lanes[0], lanes[1]), TESS_MIN(lanes[2], lanes[3]));
+}
+
+static void rebuild(struct tess_rankings *rankings, struct ranking *ranking,
+                    const struct tess_ranking_query *query)
+{
+    size_t slots = tess_cluster_node_slots(query->cluster);
+    const uint32_t *states = tess_cluster_states(query->cluster);
+    size_t state_limit = tess_cluster_state_limit(query->cluster);
+    float *known = rankings->cost_of_state = tess_resize(rankings->cost_of_state, state_limit, sizeof *known);
+    memset(known, 0xff, state_limit * sizeof *known); /* NaN: not scored yet */
+
+    const bool *admits = query->eligibility->admits;
+    for (size_t i = 0; i < slots; i++) {
+        if (admits[i] && isnan(known[states[i]]))
+            known[states[i]] =
+                tess_fit(query->judge, tess_cluster_node(query->cluster, i), query->request, NULL);
+        ranking->costs[i] = admits[i] ? known[states[i]] : INFINITY;
+    }
+    for (size_t i = slots; i < ranking->blocks * BLOCK; i++)
+        ranking->costs[i] = INFINITY;
+    for (size_t block = 0; block < ranking->blocks; block++)
+        ranking->minima[block] = block_minimum(&ranking->costs[block * BLOCK]);
+    ranking->epoch = rankings->epoch;
+    ranking->version = tess_cluster_versions(query->cluster).any;
+}
+
+static void catch_up(struct ranking *ranking, const struct tess_ranking_query *query)
+{
+    for (const struct tess_node *node;
+         (node = tess_cluster_next_change(query->cluster, &ranking->version));) {
+        size_t block = node->index / BLOCK;
+        float before = ranking->costs[node->index];
+        float cost = query->eligibility->admits[node->index]
+                         ? tess_fit(query->judge, node, query->request, NULL)
+                         : INFINITY;
+        ranking->costs[node->index] = cost;
+        if (cost <= ranking->minima[block])
+            ranking->minima[block] = cost;
+        else if (before == ranking->minima[block])
+            ranking->minima[block] = block_minimum(&ranking->costs[block * BLOCK]);
+    }
+}
+
+static struct ranking *current_ranking(struct tess_rankings *rankings, const struct tess_ranking_query *query)
+{
+    if (rankings->bytes > CACHE_BYTES) {
+        tess_map_clear(&rankings->by_request, free_ranking);
+        rankings->bytes = 0;
+    }
+    struct tess_buffer *key = &rankings->scratch;
+    tess_buffer_truncate(key, 0);
+    tess_request_add_key(query->request, key);
+    struct ranking *ranking = tess_map_get(&rankings->by_request, key->data, key->length);
+    if (!ranking) {
+        ranking = TESS_NEW(struct ranking);
+        tess_map_put(&rankings->by_request, key->data, key->length, ranking);
+        rankings->bytes += RANKING_OVERHEAD + key->length;
+    }
+    size_t blocks = tess_cluster_node_slots(query->cluster) / BLOCK + 1;
+    bool grown = blocks != ranking->blocks;
+    if (grown) {
+        rankings->bytes += (blocks - ranking->blocks) * (BLOCK + 1) * sizeof(float);
+        ranking->blocks = blocks;
+        ranking->costs = tess_resize(ranking->costs, blocks * (BLOCK + 1), sizeof(float));
+        ranking->minima = &ranking->costs[blocks * BLOCK];
+    }
+    if (grown || ranking->epoch != rankings->epoch ||
+        !tess_cluster_remembers(query->cluster, ranking->version))
+        rebuild(rankings, ranking, query);
+    else
+        catch_up(ranking, query);
+    return ranking;
+}
+
+static struct tess_node *best_in_block(const struct ranking *ranking, size_t block,
+                                       const struct tess_ranking_query *query, float *lowest)
+{
+    struct tess_node *best = NULL;
+    for (size_t i = block * BLOCK; i < (block + 1) * BLOCK; i++) {
+        if (ranking->costs[i] >= *lowest)
+            continue;
+        struct tess_node *node = tess_cluster_node(query->cluster, i);
+        if (!tess_barred_covers(query->barred, node)) {
+            *lowest = ranking->costs[i];
+            best = node;
+        }
+    }
+    return best;
+}
+
+struct tess_node *tess_rankings_best(struct tess_rankings *rankings, const struct tess_ranking_query *query)
+{
+    const struct ranking *ranking = current_ranking(rankings, query);
+    struct tess_node *best = NULL;
+    float lowest = INFINITY;
+    for (size_t block = 0; block < ranking->blocks; block++) {
+        struct tess_node *better =
+            ranking->minima[block] < lowest ? best_in_block(ranking, block, query, &lowest) : NULL;
+        best = better ? better : best;
+    }
+    return best;
+}
+
+void tess_rankings_expire(struct tess_rankings *rankings)
+{
+    rankings->epoch++;
+}
+
+void tess_rankings_free(struct tess_rankings *rankings)
+{
+    tess_map_clear(&rankings->by_request, free_ranking);
+    tess_buffer_free(&rankings->scratch);
+    free(rankings->cost_of_state);
+}
