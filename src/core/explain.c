@@ -89,7 +89,7 @@ static struct cause gpu_cause(const struct tess_judge *judge, const struct tess_
                               const struct tess_request *request)
 {
     if (request->ask_count > 0 && node->card_count == 0)
-        return because("no GPUs", NO_DETAIL, 0);
+        return because(node->spec.no_fractions ? node->spec.no_fractions : "no GPUs", NO_DETAIL, 0);
     int64_t whole = request->resources.common[TESS_WHOLE_GPUS];
     if (whole > node->card_count)
         return because("too few GPUs", MOST_CARDS, node->card_count);

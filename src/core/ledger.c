@@ -38,17 +38,22 @@ static void make_idle(struct tess_node *node, size_t index)
 static void subtract(struct tess_node *node, struct tess_pod *pod)
 {
     tess_resources_add(&node->used, &pod->resources);
+    int64_t whole = TESS_MIN(pod->resources.common[TESS_WHOLE_GPUS], TESS_MAX_CARDS);
     int32_t unlocated = pod->unlocated_gpus;
     for (size_t i = 0; i < pod->share_count; i++) {
         struct tess_share *share = &pod->shares[i];
         int32_t at = locate(node, share);
         if (share->uuid)
             share->card = at;
-        if (at >= 0)
+        if (at >= 0) {
             charge_card(&node->cards[at], share, pod->namespace);
-        else if (node->card_count > 0 && (!share->uuid || !node->spec.gpus[0].uuid))
-            unlocated++; /* the card may well be here, under no name that the share would know */
+            whole -= share->state == TESS_CARD_WHOLE;
+        } else if (share->state != TESS_CARD_WHOLE && node->card_count > 0 && !node->spec.gpus[0].uuid) {
+            unlocated++; /* the node has stopped naming its cards, but the slice is still on one */
+        }
     }
+    /* Each nvidia.com/gpu is a card, whether or not the pod says which. */
+    unlocated = TESS_MAX(unlocated, (int32_t)whole);
     node->unlocated_gpus = TESS_MIN(node->unlocated_gpus + unlocated, TESS_MAX_CARDS);
 }
 

@@ -34,7 +34,7 @@ struct tess_pod {
     struct tess_resources resources;
     struct tess_share *shares;
     size_t share_count;
-    int32_t unlocated_gpus; /* whole cards that it has, without a record of which */
+    int32_t unlocated_gpus; /* cards that it may have, beyond what its shares and nvidia.com/gpu show */
     struct tess_repulsion *repulsions;
     size_t repulsion_count;
 

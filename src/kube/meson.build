@@ -1,5 +1,14 @@
 # Objects, to and from the core's types.
 kube_object_sources = files(
+  'bound_pod.c',
+  'containers.c',
+  'fraction_values.c',
+  'fractions.c',
+  'grant.c',
+  'node_spec.c',
+  'pod_request.c',
+  'selectors.c',
+  'unchecked.c',
 )
 
 # The conversation with the API server.

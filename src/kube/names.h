@@ -29,3 +29,9 @@
 #define TESS_GPU_COUNT_LABEL "nvidia.com/gpu.count"
 #define TESS_GPU_REPLICAS_LABEL "nvidia.com/gpu.replicas"
 #define TESS_GPU_COMPUTE_MAJOR_LABEL "nvidia.com/gpu.compute.major"
+
+/* Where one of KAI's reservation pods reports the UUID of the GPU that it holds. */
+#define TESS_KAI_RESERVED_GPU_ANNOTATION "run.ai/reserve_for_gpu_index"
+
+/* The hard part of each kind of affinity. */
+#define TESS_REQUIRED_TERMS_FIELD "requiredDuringSchedulingIgnoredDuringExecution"

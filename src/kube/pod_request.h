@@ -9,6 +9,6 @@
  *
  * What the API server accepts but Tessera cannot place (bad GPU annotations, scheduling gates, constraints
  * that it cannot check) is not a failure: it gives a request on hold, with the reason. A failure is something
- * that the API server would have refused, such as "cpu: lots", or an amount too large to count. */
+ * that the API server would have refused, such as "cpu: lots". */
 int tess_pod_request_read(yyjson_val *pod, const char *namespace, struct tess_request **request,
                           struct tess_error *err);

@@ -1,0 +1,138 @@
+#include "kube/bound_pod.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "kube/containers.h"
+#include "kube/fraction_values.h"
+#include "kube/grant.h"
+#include "kube/names.h"
+#include "kube/selectors.h"
+
+enum {
+    MOST_SLICES = TESS_MAX_ASKS * TESS_MAX_CARDS
+};
+
+bool tess_pod_is_finished(yyjson_val *pod)
+{
+    const char *phase = tess_json_text(pod, "status", "phase");
+    return strcmp(phase, "Succeeded") == 0 || strcmp(phase, "Failed") == 0;
+}
+
+/* Slices that a pod without a grant says it has, as another scheduler's pod may. */
+struct claims {
+    struct tess_slice *slices;
+    size_t count;
+    char **lists; /* what the slices' UUIDs point into */
+    size_t list_count;
+};
+
+static void free_claims(struct claims *claims)
+{
+    free(claims->slices);
+    tess_strings_free(claims->lists, claims->list_count);
+}
+
+/* Devices are bare UUIDs or CDI names, vendor/class=UUID. */
+static void claim_devices(struct claims *claims, const char *devices, struct tess_slice slice)
+{
+    char *rest = *TESS_APPEND(claims->lists, claims->list_count) = tess_strdup(devices);
+    for (const char *device; claims->count < MOST_SLICES && (device = strsep(&rest, ", \t\n"));) {
+        const char *qualifier = strrchr(device, '=');
+        slice.uuid = qualifier ? qualifier + 1 : device;
+        if (*slice.uuid)
+            *TESS_APPEND(claims->slices, claims->count) = slice;
+    }
+}
+
+static struct tess_annotation container_annotation(yyjson_val *annotations, const char *container,
+                                                   const char *suffix)
+{
+    tess_autofree char *key = tess_format(TESS_CONTAINER_PREFIX "%s%s", container, suffix);
+    struct tess_annotation annotation = tess_annotation_unless_blank(annotations, key);
+    annotation.key = annotation.key ? suffix : NULL; /* the full key does not outlive this function */
+    return annotation;
+}
+
+/* A device with no size that can be read is taken whole. */
+static struct tess_slice claimed_slice(yyjson_val *annotations, const struct tess_container *container)
+{
+    struct tess_annotation size = container_annotation(annotations, container->name, TESS_REQUEST_SUFFIX);
+    if (!size.key)
+        size = container_annotation(annotations, container->name, TESS_LIMIT_SUFFIX);
+    struct tess_ask ask = { .size.unit = TESS_SIZE_WHOLE };
+    struct tess_error ignored;
+    if (tess_read_mode(container_annotation(annotations, container->name, TESS_MODE_SUFFIX), &ask.mode,
+                       &ignored) == 0)
+        tess_read_quantity(size, &ask.size, &ignored);
+    return (struct tess_slice){ .mib = ask.size.amount,
+                                .state = tess_ask_card_state(&ask),
+                                .lifetime = container->lifetime };
+}
+
+static void hold_claimed_cards(yyjson_val *pod, const struct tess_containers *containers, bool take_whole,
+                               struct tess_pod *holder)
+{
+    yyjson_val *annotations = tess_json_at(pod, "metadata", "annotations");
+    const struct tess_slice whole = { .state = TESS_CARD_WHOLE };
+    tess_cleanup(free_claims) struct claims claims = { 0 };
+    for (size_t i = 0; annotations && i < containers->count; i++) {
+        const struct tess_container *container = &containers->items[i];
+        struct tess_annotation devices =
+            container_annotation(annotations, container->name, TESS_DEVICES_SUFFIX);
+        if (devices.key)
+            claim_devices(&claims, tess_json_string(devices.value),
+                          take_whole ? whole : claimed_slice(annotations, container));
+    }
+    if (holder->resources.common[TESS_WHOLE_GPUS] > 0)
+        claim_devices(&claims, tess_json_text(annotations, TESS_KAI_RESERVED_GPU_ANNOTATION), whole);
+    tess_pod_hold_slices(holder, claims.slices, claims.count);
+}
+
+static void hold_cards(yyjson_val *pod, const struct tess_containers *containers, struct tess_pod *holder)
+{
+    struct tess_error err;
+    int status = tess_grant_read(pod, holder, &err);
+    bool damaged = status < 0 && status != -ENOENT;
+    if (status < 0)
+        hold_claimed_cards(pod, containers, damaged, holder);
+    holder->unlocated_gpus = damaged && holder->share_count == 0;
+}
+
+/* A term that cannot be read in full is taken to repel more pods, never fewer. */
+static void read_repulsion(yyjson_val *term, struct tess_pod *holder)
+{
+    yyjson_val *selector = tess_json_at(term, "labelSelector");
+    if (!yyjson_is_obj(selector))
+        return; /* matches no pod */
+    struct tess_repulsion *repulsion = TESS_APPEND(holder->repulsions, holder->repulsion_count);
+    repulsion->topology_key = tess_strdup(tess_json_text(term, "topologyKey"));
+    struct tess_error ignored;
+    tess_selector_read_map(tess_json_at(selector, "matchLabels"), &repulsion->selector);
+    tess_selector_read_expressions(tess_json_at(selector, "matchExpressions"), &repulsion->selector,
+                                   &ignored);
+    if (yyjson_is_obj(tess_json_at(term, "namespaceSelector")))
+        return; /* namespaces' labels are not known here */
+    yyjson_arr_iter names = yyjson_arr_iter_with(tess_json_at(term, "namespaces"));
+    for (yyjson_val *name; (name = yyjson_arr_iter_next(&names));)
+        *TESS_APPEND(repulsion->namespaces, repulsion->namespace_count) = tess_strdup(tess_json_string(name));
+    if (repulsion->namespace_count == 0)
+        *TESS_APPEND(repulsion->namespaces, repulsion->namespace_count) = tess_strdup(holder->namespace);
+}
+
+struct tess_pod *tess_bound_pod_read(yyjson_val *pod)
+{
+    const char *namespace = tess_json_text(pod, "metadata", "namespace");
+    struct tess_pod *holder = tess_pod_new(*namespace ? namespace : "default");
+    tess_autocontainers containers = tess_containers_of(pod);
+    struct tess_error err;
+    if (tess_pod_resources(pod, &containers, &holder->resources, &err) < 0)
+        holder->resources.common[TESS_PODS] = INT64_MAX; /* it might hold anything, so its node is full */
+    hold_cards(pod, &containers, holder);
+    yyjson_arr_iter terms = yyjson_arr_iter_with(
+        tess_json_at(pod, "spec", "affinity", "podAntiAffinity", TESS_REQUIRED_TERMS_FIELD));
+    for (yyjson_val *term; (term = yyjson_arr_iter_next(&terms));)
+        read_repulsion(term, holder);
+    return holder;
+}

@@ -1,0 +1,184 @@
+#include "kube/node_spec.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "kube/containers.h"
+#include "kube/names.h"
+#include "kube/selectors.h"
+
+enum {
+    VOLTA = 7, /* compute capability */
+    PRE_VOLTA_MPS_CLIENTS = 16,
+    KUBELET_DEFAULT_PODS = 110,
+    UUID_MAX = 96,
+};
+
+static void read_traits(yyjson_val *node, struct tess_node_traits *traits)
+{
+    tess_labels_read(tess_json_at(node, "metadata", "labels"), &traits->labels);
+    if (yyjson_is_true(tess_json_at(node, "spec", "unschedulable")))
+        tess_traits_add_taint(traits, TESS_CORDON_TAINT, "", "NoSchedule");
+    yyjson_arr_iter taints = yyjson_arr_iter_with(tess_json_at(node, "spec", "taints"));
+    for (yyjson_val *taint; (taint = yyjson_arr_iter_next(&taints));) {
+        const char *effect = tess_json_text(taint, "effect");
+        struct tess_json_scratch scratch;
+        if (strcmp(effect, "PreferNoSchedule") != 0)
+            tess_traits_add_taint(traits, tess_json_text(taint, "key"),
+                                  tess_label_text(tess_json_at(taint, "value"), &scratch), effect);
+    }
+}
+
+static int read_allocatable(yyjson_val *node, enum tess_node_view view, struct tess_resources *allocatable,
+                            struct tess_error *err)
+{
+    const char *field = tess_json_at(node, "status", "allocatable") ? "allocatable" : "capacity";
+    if (view == TESS_NODE_FORECAST)
+        allocatable->common[TESS_PODS] = KUBELET_DEFAULT_PODS;
+    if (tess_resource_list_read(tess_json_at(node, "status", field), allocatable, err) == 0)
+        return 0;
+    tess_resources_free(allocatable);
+    return tess_wrap(err, "status.%s", field);
+}
+
+/* Leaves the value alone if the label is absent. */
+static int read_number_label(const struct tess_node_spec *spec, const char *key, int64_t *value,
+                             struct tess_error *err)
+{
+    const char *text = tess_labels_get(&spec->traits.labels, key);
+    if (text && tess_integer_parse(text, value) < 0)
+        return tess_fail(err, -EINVAL, "label %s is \"%.40s\", which is not a whole number", key, text);
+    return 0;
+}
+
+static struct tess_gpu_spec *add_gpu(struct tess_node_spec *spec, const char *uuid, const char *product,
+                                     int64_t memory_mib)
+{
+    struct tess_gpu_spec *gpu = tess_node_spec_add_gpu(spec, uuid, product, (int32_t)memory_mib);
+    int64_t generation = VOLTA;
+    struct tess_error ignored;
+    read_number_label(spec, TESS_GPU_COMPUTE_MAJOR_LABEL, &generation, &ignored);
+    if (generation < VOLTA)
+        gpu->mps_clients = PRE_VOLTA_MPS_CLIENTS;
+    return gpu;
+}
+
+static int check_inventory_entry(yyjson_val *inventory, size_t index, struct tess_error *err)
+{
+    static const char uuid_characters[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_./:";
+    yyjson_val *entry = yyjson_arr_get(inventory, index);
+    const char *uuid = tess_json_text(entry, "uuid");
+    if (!*uuid || uuid[strspn(uuid, uuid_characters)] || strlen(uuid) > UUID_MAX)
+        return tess_fail(err, -EINVAL, "uuid must be a GPU's UUID");
+    for (size_t other = 0; other < index; other++)
+        if (strcmp(tess_json_text(yyjson_arr_get(inventory, other), "uuid"), uuid) == 0)
+            return tess_fail(err, -EINVAL, "uuid %s is listed twice", uuid);
+    uint64_t mib = yyjson_get_uint(tess_json_at(entry, "memoryMiB"));
+    if (mib < 1 || mib > TESS_MAX_CARD_MIB)
+        return tess_fail(err, -EINVAL, "memoryMiB must be a whole number from 1 to %d", TESS_MAX_CARD_MIB);
+    yyjson_val *healthy = tess_json_at(entry, "healthy"), *clients = tess_json_at(entry, "maxMpsClients");
+    if (healthy && !yyjson_is_bool(healthy))
+        return tess_fail(err, -EINVAL, "healthy must be true or false");
+    if (clients && (!yyjson_is_uint(clients) || yyjson_get_uint(clients) > INT16_MAX))
+        return tess_fail(err, -EINVAL, "maxMpsClients must be a whole number from 0 to %d", INT16_MAX);
+    return 0;
+}
+
+static int read_inventory(yyjson_val *annotation, struct tess_node_spec *spec, struct tess_error *err)
+{
+    const char *text = tess_json_string(annotation);
+    tess_autojson *doc = yyjson_read(text, strlen(text), 0);
+    yyjson_val *inventory = yyjson_doc_get_root(doc);
+    size_t count = yyjson_arr_size(inventory);
+    if (!yyjson_is_arr(inventory))
+        return tess_fail(err, -EINVAL, "it must be a string that holds a JSON array of GPUs");
+    if (count > TESS_MAX_CARDS)
+        return tess_fail(err, -E2BIG, "it lists %zu GPUs, and the most is %d", count, TESS_MAX_CARDS);
+    for (size_t i = 0; i < count; i++)
+        if (check_inventory_entry(inventory, i, err) < 0)
+            return tess_wrap(err, "GPU %zu", i);
+    yyjson_arr_iter entries = yyjson_arr_iter_with(inventory);
+    for (yyjson_val *entry; (entry = yyjson_arr_iter_next(&entries));) {
+        struct tess_gpu_spec *gpu =
+            add_gpu(spec, tess_json_text(entry, "uuid"), tess_json_text(entry, "product"),
+                    yyjson_get_int(tess_json_at(entry, "memoryMiB")));
+        gpu->unhealthy = yyjson_is_false(tess_json_at(entry, "healthy"));
+        if (tess_json_at(entry, "maxMpsClients"))
+            gpu->mps_clients = yyjson_get_int(tess_json_at(entry, "maxMpsClients"));
+    }
+    return 0;
+}
+
+static void add_unnamed_gpus(struct tess_node_spec *spec, int64_t count, int64_t memory_mib)
+{
+    const char *product = tess_labels_get(&spec->traits.labels, TESS_GPU_PRODUCT_LABEL);
+    for (int64_t i = 0; i < count; i++)
+        add_gpu(spec, NULL, product ? product : "", memory_mib);
+}
+
+static int read_discovery_labels(struct tess_node_spec *spec, struct tess_error *err)
+{
+    int64_t replicas = 1, mib = 0;
+    if (read_number_label(spec, TESS_GPU_REPLICAS_LABEL, &replicas, err) < 0 ||
+        read_number_label(spec, TESS_GPU_MEMORY_LABEL, &mib, err) < 0)
+        return tess_error_code(err);
+    /* The stock plugin's own time-slicing advertises each card several times. */
+    int64_t count = spec->allocatable.common[TESS_WHOLE_GPUS] / TESS_MAX(replicas, 1);
+    if (read_number_label(spec, TESS_GPU_COUNT_LABEL, &count, err) < 0)
+        return tess_error_code(err);
+    if (count > TESS_MAX_CARDS)
+        return tess_fail(err, -E2BIG, "it has more than %d GPUs, the most that a node may have",
+                         TESS_MAX_CARDS);
+    if (mib >= TESS_MIB) /* some releases of the labeller wrote bytes */
+        mib /= TESS_MIB;
+    if (mib > TESS_MAX_CARD_MIB)
+        return tess_fail(err, -ERANGE, "label " TESS_GPU_MEMORY_LABEL " is more than any GPU has");
+    add_unnamed_gpus(spec, count, mib);
+    return 0;
+}
+
+static char *why_not_ready(yyjson_val *node)
+{
+    yyjson_val *condition = tess_condition_find(node, TESS_FRACTIONS_READY_CONDITION);
+    const char *status = tess_json_text(condition, "status"), *reason = tess_json_text(condition, "reason");
+    if (strcmp(status, "True") == 0)
+        return NULL;
+    return tess_format("not ready for fractions (condition " TESS_FRACTIONS_READY_CONDITION
+                       " is %.16s%s%.80s)",
+                       *status ? status : "missing", *reason ? ": " : "", reason);
+}
+
+static int read_gpus(yyjson_val *node, enum tess_node_view view, struct tess_node_spec *spec,
+                     struct tess_error *err)
+{
+    yyjson_val *inventory = tess_json_at(node, "metadata", "annotations", TESS_INVENTORY_ANNOTATION);
+    int64_t *advertised = &spec->allocatable.common[TESS_WHOLE_GPUS];
+    if (inventory && read_inventory(inventory, spec, err) < 0) {
+        spec->no_fractions = tess_strdup("annotation " TESS_INVENTORY_ANNOTATION " cannot be read");
+        return tess_wrap(err, "annotation " TESS_INVENTORY_ANNOTATION);
+    }
+    if (view == TESS_NODE_FORECAST) {
+        int status = inventory ? 0 : read_discovery_labels(spec, err);
+        *advertised = (int64_t)spec->gpu_count;
+        return status;
+    }
+    if (inventory) {
+        spec->no_fractions = why_not_ready(node);
+    } else if (*advertised > 0) {
+        add_unnamed_gpus(spec, TESS_MIN(*advertised, TESS_MAX_CARDS), 0);
+        spec->no_fractions = tess_strdup(
+            "not ready for fractions (no GPU inventory in annotation " TESS_INVENTORY_ANNOTATION ")");
+    }
+    return 0;
+}
+
+int tess_node_spec_read(yyjson_val *node, enum tess_node_view view, struct tess_node_spec *spec,
+                        struct tess_error *err)
+{
+    read_traits(node, &spec->traits);
+    if (read_allocatable(node, view, &spec->allocatable, err) < 0)
+        return tess_error_code(err);
+    return read_gpus(node, view, spec, err);
+}

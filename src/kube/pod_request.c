@@ -1,0 +1,111 @@
+#include "kube/pod_request.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "kube/fractions.h"
+#include "kube/names.h"
+#include "kube/selectors.h"
+#include "kube/unchecked.h"
+
+static int read_node_affinity(yyjson_val *spec, struct tess_rules *rules, struct tess_error *err)
+{
+    yyjson_val *required = tess_json_at(spec, "affinity", "nodeAffinity", TESS_REQUIRED_TERMS_FIELD);
+    if (yyjson_is_arr(required))
+        return tess_fail(err, -EINVAL, "node affinity: list the terms under nodeSelectorTerms");
+    rules->has_affinity = yyjson_is_obj(required);
+    yyjson_arr_iter terms = yyjson_arr_iter_with(tess_json_at(required, "nodeSelectorTerms"));
+    for (yyjson_val *term; (term = yyjson_arr_iter_next(&terms));) {
+        struct tess_selector *selector = tess_rules_add_affinity_term(rules);
+        if (tess_selector_read_expressions(tess_json_at(term, "matchExpressions"), selector, err) < 0 ||
+            tess_selector_read_fields(tess_json_at(term, "matchFields"), selector, err) < 0)
+            return tess_wrap(err, "node affinity");
+    }
+    return 0;
+}
+
+static void read_tolerations(yyjson_val *spec, struct tess_rules *rules)
+{
+    yyjson_arr_iter tolerations = yyjson_arr_iter_with(tess_json_at(spec, "tolerations"));
+    for (yyjson_val *toleration; (toleration = yyjson_arr_iter_next(&tolerations));) {
+        const char *op = tess_json_text(toleration, "operator");
+        bool any_value = strcmp(op, "Exists") == 0;
+        if (!any_value && *op && strcmp(op, "Equal") != 0)
+            continue; /* an operator that we do not know tolerates nothing, which errs on the safe side */
+        struct tess_json_scratch scratch;
+        tess_rules_add_toleration(rules, tess_json_text(toleration, "key"),
+                                  any_value ? NULL
+                                            : tess_label_text(tess_json_at(toleration, "value"), &scratch),
+                                  tess_json_text(toleration, "effect"));
+    }
+}
+
+static int read_whole_gpus(const struct tess_containers *containers, struct tess_request *request,
+                           struct tess_error *err)
+{
+    for (size_t i = 0; i < containers->count; i++) {
+        const struct tess_container *container = &containers->items[i];
+        tess_autoresources requests = { 0 };
+        if (tess_container_requests(container, &requests, err) < 0)
+            return tess_error_code(err);
+        int64_t devices = TESS_MIN(requests.common[TESS_WHOLE_GPUS], INT32_MAX);
+        if (devices == 0)
+            continue;
+        if (request->ask_count == TESS_MAX_ASKS)
+            return tess_fail(err, -E2BIG, "more than %d containers ask for nvidia.com/gpu: split the pod",
+                             TESS_MAX_ASKS);
+        tess_request_add_ask(request, container->name,
+                             (struct tess_ask){ .size.unit = TESS_SIZE_WHOLE,
+                                                .devices = (int32_t)devices,
+                                                .lifetime = container->lifetime });
+    }
+    return 0;
+}
+
+static void read_gpus(yyjson_val *pod, const struct tess_containers *containers, struct tess_request *request)
+{
+    struct tess_error err;
+    if (tess_fractions_read(tess_json_at(pod, "metadata", "annotations"), containers, request, &err) < 0 ||
+        (request->resources.common[TESS_WHOLE_GPUS] > 0 && read_whole_gpus(containers, request, &err) < 0))
+        tess_request_hold(request, TESS_HOLD_MALFORMED, err.text);
+}
+
+static void read_holds(yyjson_val *pod, const struct tess_containers *containers,
+                       struct tess_request *request)
+{
+    yyjson_val *gate = yyjson_arr_get_first(tess_json_at(pod, "spec", "schedulingGates"));
+    if (gate) {
+        tess_autofree char *reason =
+            tess_format("waiting for scheduling gate %.200s to be removed", tess_json_text(gate, "name"));
+        tess_request_hold(request, TESS_HOLD_GATED, reason);
+    }
+    const char *constraint = tess_unchecked_constraint(pod, containers);
+    if (constraint) {
+        tess_autofree char *reason = tess_format(
+            "the pod needs %s, which Tessera cannot check: remove it, or use another scheduler", constraint);
+        tess_request_hold(request, TESS_HOLD_UNCHECKED, reason);
+    }
+}
+
+int tess_pod_request_read(yyjson_val *pod, const char *namespace, struct tess_request **request,
+                          struct tess_error *err)
+{
+    yyjson_val *spec = tess_json_at(pod, "spec");
+    if (yyjson_arr_size(tess_json_at(spec, "containers")) == 0)
+        return tess_fail(err, -EINVAL, "spec.containers must list at least one container");
+    const char *own_namespace = tess_json_text(pod, "metadata", "namespace");
+    tess_autorequest *result = tess_request_new(*own_namespace ? own_namespace : namespace);
+    tess_autocontainers containers = tess_containers_of(pod);
+    if (tess_pod_resources(pod, &containers, &result->resources, err) < 0 ||
+        read_node_affinity(spec, &result->rules, err) < 0)
+        return tess_error_code(err);
+    tess_labels_read(tess_json_at(pod, "metadata", "labels"), &result->labels);
+    tess_selector_read_map(tess_json_at(spec, "nodeSelector"), &result->rules.node_selector);
+    read_tolerations(spec, &result->rules);
+    read_gpus(pod, &containers, result);
+    read_holds(pod, &containers, result);
+    *request = result;
+    result = NULL;
+    return 0;
+}

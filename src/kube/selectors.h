@@ -1,0 +1,17 @@
+/* selectors.h: labels and selectors, from JSON. */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+#include "core/labels.h"
+
+/* A scalar as text; "" for anything else. */
+const char *tess_label_text(yyjson_val *value, struct tess_json_scratch *scratch);
+
+void tess_labels_read(yyjson_val *map, struct tess_labels *labels);
+
+/* Each adds requirements to the selector: from a nodeSelector or matchLabels; from matchExpressions; from
+ * matchFields. */
+void tess_selector_read_map(yyjson_val *map, struct tess_selector *selector);
+int tess_selector_read_expressions(yyjson_val *list, struct tess_selector *selector, struct tess_error *err);
+int tess_selector_read_fields(yyjson_val *list, struct tess_selector *selector, struct tess_error *err);

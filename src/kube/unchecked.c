@@ -1,0 +1,84 @@
+#include "kube/unchecked.h"
+
+#include <string.h>
+
+#include "kube/names.h"
+
+static const char *unchecked_neighbours(yyjson_val *spec)
+{
+    if (yyjson_arr_size(tess_json_at(spec, "affinity", "podAffinity", TESS_REQUIRED_TERMS_FIELD)) > 0)
+        return "required pod affinity (spec.affinity.podAffinity)";
+    if (yyjson_arr_size(tess_json_at(spec, "affinity", "podAntiAffinity", TESS_REQUIRED_TERMS_FIELD)) > 0)
+        return "required pod anti-affinity (spec.affinity.podAntiAffinity)";
+    yyjson_arr_iter constraints = yyjson_arr_iter_with(tess_json_at(spec, "topologySpreadConstraints"));
+    for (yyjson_val *constraint; (constraint = yyjson_arr_iter_next(&constraints));)
+        if (strcmp(tess_json_text(constraint, "whenUnsatisfiable"), "ScheduleAnyway") != 0)
+            return "topology spread with DoNotSchedule (spec.topologySpreadConstraints)";
+    return NULL;
+}
+
+static const char *unchecked_ports(yyjson_val *spec, const struct tess_containers *containers)
+{
+    bool host_network = yyjson_is_true(tess_json_at(spec, "hostNetwork"));
+    for (size_t i = 0; i < containers->count; i++) {
+        const struct tess_container *container = &containers->items[i];
+        yyjson_arr_iter ports = yyjson_arr_iter_with(tess_json_at(container->json, "ports"));
+        for (yyjson_val *port; container->lifetime != TESS_INIT && (port = yyjson_arr_iter_next(&ports));)
+            if (host_network || yyjson_get_num(tess_json_at(port, "hostPort")) > 0)
+                return "a host port (hostPort, or a containerPort with hostNetwork)";
+    }
+    return NULL;
+}
+
+static const char *unchecked_volumes(yyjson_val *spec)
+{
+    /* These are tied to a zone, or to one node at a time, or count against a node's attach limit. */
+    static const char *const disks[] = { "awsElasticBlockStore", "azureDisk",    "cinder",
+                                         "gcePersistentDisk",    "iscsi",        "rbd",
+                                         "portworxVolume",       "vsphereVolume" };
+    yyjson_arr_iter volumes = yyjson_arr_iter_with(tess_json_at(spec, "volumes"));
+    for (yyjson_val *volume; (volume = yyjson_arr_iter_next(&volumes));) {
+        if (yyjson_is_obj(tess_json_at(volume, "persistentVolumeClaim")))
+            return "a persistent volume claim (spec.volumes[].persistentVolumeClaim)";
+        if (yyjson_is_obj(tess_json_at(volume, "ephemeral")))
+            return "an ephemeral volume claim (spec.volumes[].ephemeral)";
+        for (size_t i = 0; i < TESS_COUNT(disks); i++)
+            if (yyjson_is_obj(tess_json_at(volume, disks[i])))
+                return "an attached disk (spec.volumes)";
+    }
+    return NULL;
+}
+
+/* Binding part of a gang would hold GPUs for a job that cannot start. */
+static const char *unchecked_group(yyjson_val *pod)
+{
+    static const struct {
+        const char *section, *key, *constraint;
+    } marks[] = {
+#define MARK(section, key, what) { section "s", key, what " (" section " " key ")" }
+        MARK("annotation", "pod-group-name", "gang scheduling"),
+        MARK("annotation", "scheduling.k8s.io/group-name", "gang scheduling"),
+        MARK("annotation", "scheduling.volcano.sh/group-name", "gang scheduling"),
+        MARK("label", "scheduling.x-k8s.io/pod-group", "gang scheduling"),
+        MARK("annotation", "kai.scheduler/topology-required-placement", "a required topology level"),
+#undef MARK
+    };
+    for (size_t i = 0; i < TESS_COUNT(marks); i++)
+        if (*tess_json_text(pod, "metadata", marks[i].section, marks[i].key))
+            return marks[i].constraint;
+    if (yyjson_is_obj(tess_json_at(pod, "spec", "workloadRef")) ||
+        yyjson_is_obj(tess_json_at(pod, "spec", "schedulingGroup")))
+        return "gang scheduling (spec.workloadRef or spec.schedulingGroup)";
+    return NULL;
+}
+
+const char *tess_unchecked_constraint(yyjson_val *pod, const struct tess_containers *containers)
+{
+    yyjson_val *spec = tess_json_at(pod, "spec");
+    if (yyjson_arr_size(tess_json_at(spec, "resourceClaims")) > 0)
+        return "a DRA resource claim (spec.resourceClaims)";
+    const char *constraint = unchecked_neighbours(spec);
+    constraint = constraint ? constraint : unchecked_ports(spec, containers);
+    constraint = constraint ? constraint : unchecked_volumes(spec);
+    return constraint ? constraint : unchecked_group(pod);
+}
