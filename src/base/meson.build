@@ -1,18 +1,27 @@
 base_libraries = [math, xxhash, yyjson, yaml, curl, libevent]
 base_sources = files(
   'alloc.c',
+  'backoff.c',
   'buffer.c',
+  'child.c',
   'clock.c',
   'csv.c',
   'document.c',
   'encoding.c',
   'error.c',
   'file.c',
+  'heap.c',
+  'http_client.c',
+  'http_pool.c',
   'json.c',
   'log.c',
+  'loop.c',
   'map.c',
+  'metrics.c',
   'quantity.c',
   'random.c',
+  'status_server.c',
+  'url.c',
   'yaml_document.c',
 )
 base = declare_dependency(

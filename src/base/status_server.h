@@ -1,0 +1,20 @@
+/* status_server.h: the /metrics, /healthz and /readyz of a daemon. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/loop.h"
+
+struct tess_status_server;
+
+struct tess_status_source {
+    void (*write_metrics)(void *context, struct tess_buffer *out);
+    const char *(*why_not_ready)(void *context); /* NULL when ready */
+    void *context;
+};
+
+/* The address is IPV4:PORT or [IPV6]:PORT; port 0 takes a free one. It logs where it listens. A malformed
+ * address gives -EINVAL. */
+int tess_status_server_new(struct event_base *loop, const char *address, struct tess_status_source source,
+                           struct tess_status_server **server, struct tess_error *err);
+void tess_status_server_free(struct tess_status_server *server); /* accepts NULL */
