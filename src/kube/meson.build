@@ -13,6 +13,16 @@ kube_object_sources = files(
 
 # The conversation with the API server.
 kube_client_sources = files(
+  'client.c',
+  'credentials.c',
+  'election.c',
+  'exec_credential.c',
+  'identity.c',
+  'kubeconfig.c',
+  'kubeconfig_entry.c',
+  'mirror.c',
+  'recorder.c',
+  'watcher.c',
 )
 
 kube = declare_dependency(

@@ -1,0 +1,46 @@
+/* kubeconfig.h: where an API server is, and who we are to it. */
+#pragma once
+
+#include "base/json.h"
+#include "base/url.h"
+#include "kube/identity.h"
+
+/* Strings that end with NULL, as exec() takes them. A zeroed value is empty, with NULL for items. */
+struct tess_strings {
+    char **items;
+    size_t count;
+};
+
+void tess_strings_take(struct tess_strings *strings, char *text);
+
+/* A pointer that is not set is NULL. */
+struct tess_kubeconfig {
+    char *namespace;
+
+    struct tess_origin server;
+    char *authority_pem;
+    char *server_name;
+    char *proxy;
+    bool insecure;
+
+    struct tess_identity identity; /* as it was at load time */
+    char *token_path;              /* these files may rotate */
+    char *certificate_path;
+    char *key_path;
+    struct tess_strings impersonation; /* header lines */
+
+    struct tess_strings plugin_argv; /* empty without an exec plugin */
+    struct tess_strings plugin_environment;
+    char *plugin_api_version;
+};
+
+struct tess_kubeconfig_choice {
+    const char *path;    /* NULL: the files in $KUBECONFIG merged, else ~/.kube/config, else in-cluster */
+    const char *context; /* NULL: the current one */
+};
+
+/* Fills a zeroed config, which the caller frees even after a failure. Files that it names are checked. */
+int tess_kubeconfig_load(struct tess_kubeconfig_choice choice, struct tess_kubeconfig *config,
+                         struct tess_error *err);
+void tess_kubeconfig_free(struct tess_kubeconfig *config);
+#define tess_autokubeconfig tess_cleanup(tess_kubeconfig_free) struct tess_kubeconfig

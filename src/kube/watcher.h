@@ -1,0 +1,25 @@
+/* watcher.h: follows one collection for as long as it lives: lists it in pages, watches it, resumes after a
+ * break, and lists again when the server has forgotten where we were.
+ *
+ * Every list is a consistent read, so an object is never seen in an older state than before. */
+#pragma once
+
+#include "kube/client.h"
+#include "kube/mirror.h"
+
+struct tess_watcher;
+
+/* The strings must outlive the watcher. No callback may free it. */
+struct tess_watcher_options {
+    const char *path;           /* "/api/v1/pods" */
+    const char *field_selector; /* or NULL */
+    const char *label_selector; /* or NULL */
+    struct tess_mirror_handlers handlers;
+    void (*currency_changed)(void *context); /* with the handlers' context; see below */
+};
+
+struct tess_watcher *tess_watcher_new(struct tess_client *client, const struct tess_watcher_options *options);
+void tess_watcher_free(struct tess_watcher *watcher); /* removes every object; accepts NULL */
+
+/* False during a list, and from a failure until the watch is back. */
+bool tess_watcher_is_current(const struct tess_watcher *watcher);
