@@ -34,6 +34,7 @@ subdir('src/base')
 subdir('src/core')
 subdir('src/kube')
 subdir('src/plan')
+subdir('src/scheduler')
 subdir('src/cli')
 
 executable('tessera', cli_sources, dependencies: cli_dependencies, install: true)

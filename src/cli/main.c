@@ -8,6 +8,7 @@ static const struct command {
     const char *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
+    { "scheduler", "bind pods to slices of GPUs in a live cluster", tess_scheduler_command },
     { 0 },
 };
 

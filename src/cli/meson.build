@@ -1,7 +1,9 @@
 cli_sources = files(
   'main.c',
+  'scheduler.c',
   'usage.c',
 )
 cli_dependencies = [
   kube,
+  scheduler,
 ]

@@ -1,0 +1,15 @@
+scheduler_sources = files(
+  'binder.c',
+  'nodes.c',
+  'pods.c',
+  'queue.c',
+  'reporter.c',
+  'scheduler.c',
+  'stats.c',
+  'term.c',
+  'waiter.c',
+)
+scheduler = declare_dependency(
+  link_with: static_library('scheduler', scheduler_sources, dependencies: kube),
+  dependencies: kube,
+)

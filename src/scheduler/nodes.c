@@ -1,0 +1,57 @@
+#include "scheduler/nodes.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "kube/node_spec.h"
+
+struct known_node {
+    char *name;
+    char *problem; /* the last one reported, or NULL */
+};
+
+static void note_problem(struct tess_term *term, struct known_node *node, const char *uid,
+                         const char *problem)
+{
+    if (problem && (!node->problem || strcmp(node->problem, problem) != 0)) {
+        tess_log(TESS_WARN, "part of a node cannot be read, and is not used", "node", node->name, "error",
+                 problem);
+        tess_recorder_add(term->recorder,
+                          &(struct tess_event){ "Node", "", node->name, uid, .warning = true,
+                                                .reason = "InvalidInventory", .message = problem });
+    }
+    free(node->problem);
+    node->problem = problem ? tess_strdup(problem) : NULL;
+}
+
+static void *update_node(void *context, void *state, yyjson_val *object)
+{
+    struct tess_term *term = context;
+    struct known_node *node = state;
+    if (!node) {
+        node = TESS_NEW(struct known_node);
+        node->name = tess_strdup(tess_json_text(object, "metadata", "name"));
+    }
+    struct tess_node_spec spec = { 0 };
+    struct tess_error err;
+    bool failed = tess_node_spec_read(object, TESS_NODE_LIVE, &spec, &err) < 0;
+    note_problem(term, node, tess_json_text(object, "metadata", "uid"), failed ? err.text : NULL);
+    tess_cluster_set_node(term->cluster, node->name, &spec);
+    tess_term_poke(term);
+    return node;
+}
+
+static void remove_node(void *context, void *state)
+{
+    struct tess_term *term = context;
+    struct known_node *node = state;
+    tess_cluster_remove_node(term->cluster, node->name);
+    free(node->name);
+    free(node->problem);
+    free(node);
+    tess_term_poke(term);
+}
+
+struct tess_mirror_handlers tess_node_handlers(struct tess_term *term)
+{
+    return (struct tess_mirror_handlers){ update_node, remove_node, term };
+}

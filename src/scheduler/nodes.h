@@ -1,0 +1,6 @@
+/* nodes.h: keeps the term's cluster in step with the Nodes. */
+#pragma once
+
+#include "scheduler/term.h"
+
+struct tess_mirror_handlers tess_node_handlers(struct tess_term *term);

@@ -1,0 +1,246 @@
+#include "scheduler/reporter.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "scheduler/term.h"
+
+#define PATCH_TIMEOUT (10 * TESS_SECOND)
+#define REFRESH_AGE (5 * TESS_SECOND) /* for one pod */
+#define REFRESH_PERIOD TESS_SECOND    /* in which all refreshing gets this much: */
+#define REFRESH_TIME (2 * TESS_MILLISECOND)
+#define REFRESH_WRITES 10
+#define EVENT_INTERVAL (60 * TESS_SECOND) /* for one pod, where only the words have changed */
+#define COMPLAINT_INTERVAL (60 * TESS_SECOND)
+
+struct tess_report {
+    struct tess_waiter *waiter;
+    struct tess_reports *list; /* NULL during a write, and while there is nothing to say */
+    TAILQ_ENTRY(tess_report) link;
+    struct tess_call *call;
+    bool new_cause;   /* since the write was sent */
+    bool new_version; /* likewise; usually it is just the write's own echo */
+    bool conflicted;  /* the write must wait for a version that we have not yet seen */
+    int64_t checked_at;
+    uint64_t checked_epoch;
+    char *event_message; /* the last one */
+    int64_t event_at;
+};
+
+/* Grows whenever a written condition may have become wrong. */
+static uint64_t epoch_of(const struct tess_reporter *reporter)
+{
+    return tess_cluster_versions(reporter->term->cluster).any + reporter->failures;
+}
+
+static void move(struct tess_report *report, struct tess_reports *list)
+{
+    if (report->list)
+        TAILQ_REMOVE(report->list, report, link);
+    report->list = list;
+    if (list)
+        TAILQ_INSERT_TAIL(list, report, link);
+}
+
+void tess_reporter_update(struct tess_waiter *waiter)
+{
+    if (!waiter->report) {
+        waiter->report = TESS_NEW(struct tess_report);
+        waiter->report->waiter = waiter;
+    }
+    struct tess_reports *urgent = &waiter->term->reporter.urgent;
+    if (waiter->report->call)
+        waiter->report->new_cause = true;
+    else if (waiter->report->list != urgent)
+        move(waiter->report, urgent);
+}
+
+void tess_reporter_park(struct tess_waiter *waiter)
+{
+    if (waiter->refusal || !waiter->report || !(waiter->report->list || waiter->report->call))
+        tess_reporter_update(waiter);
+    free(waiter->refusal);
+    waiter->refusal = NULL;
+}
+
+void tess_reporter_saw_version(struct tess_waiter *waiter)
+{
+    if (!waiter->report)
+        return;
+    waiter->report->new_version = true;
+    if (waiter->report->conflicted)
+        tess_reporter_update(waiter);
+}
+
+void tess_reporter_forget(struct tess_waiter *waiter)
+{
+    struct tess_report *report = waiter->report;
+    if (!report)
+        return;
+    move(report, NULL);
+    waiter->term->reporter.in_flight -= report->call != NULL;
+    tess_call_cancel(report->call);
+    free(report->event_message);
+    free(report);
+    waiter->report = NULL;
+}
+
+/* Returns the reason, or NULL if there is nothing to say. Autoscalers add nodes for exactly "Unschedulable",
+ * so that is kept for pods that a node could help. */
+static const char *diagnose(const struct tess_waiter *waiter, struct tess_buffer *message)
+{
+    if (waiter->gated)
+        return NULL;
+    if (waiter->request->hold != TESS_HOLD_NONE) {
+        tess_buffer_add_text(message, waiter->request->hold_reason);
+        return waiter->request->hold == TESS_HOLD_UNCHECKED ? "UnsupportedConstraint" : "InvalidRequest";
+    }
+    if (tess_queue_is_parked(waiter)) {
+        tess_placer_explain(waiter->term->placer, waiter->request, message);
+        return "Unschedulable";
+    }
+    if (!waiter->refusal || waiter->shape || (waiter->binding && !tess_binder_needs_fence(waiter)))
+        return NULL;
+    tess_buffer_add_text(message, waiter->refusal);
+    return "SchedulerError";
+}
+
+static void on_reply(void *context, const struct tess_reply *reply)
+{
+    struct tess_report *report = context;
+    struct tess_reporter *reporter = &report->waiter->term->reporter;
+    report->call = NULL;
+    report->conflicted = reply->status == 409;
+    reporter->in_flight--;
+    bool again = report->new_cause || (report->conflicted && report->new_version);
+    move(report, again ? &reporter->urgent : &reporter->written);
+    reporter->failures += !reply->ok;
+    if (!reply->ok && reply->status != 404 && reply->status != 409 &&
+        tess_monotonic_now() >= reporter->quiet_until) {
+        reporter->quiet_until = tess_monotonic_now() + COMPLAINT_INTERVAL;
+        tess_log(TESS_WARN, "cannot write pods' conditions", "error", reply->message);
+    }
+    tess_term_poke(reporter->term);
+}
+
+/* The precondition keeps it off a pod that has been bound or replaced meanwhile. */
+static yyjson_mut_doc *patch_of(const struct tess_waiter *waiter, const char *reason, const char *message)
+{
+    struct tess_timestamp now = tess_timestamp_seconds(tess_wall_now());
+    yyjson_mut_doc *doc = tess_json_new_object();
+    yyjson_mut_val *metadata = yyjson_mut_obj_add_obj(doc, yyjson_mut_doc_get_root(doc), "metadata");
+    yyjson_mut_obj_add_str(doc, metadata, "resourceVersion", waiter->version);
+    yyjson_mut_val *status = yyjson_mut_obj_add_obj(doc, yyjson_mut_doc_get_root(doc), "status");
+    yyjson_mut_val *condition =
+        yyjson_mut_arr_add_obj(doc, yyjson_mut_obj_add_arr(doc, status, "conditions"));
+    yyjson_mut_obj_add_str(doc, condition, "type", "PodScheduled");
+    yyjson_mut_obj_add_str(doc, condition, "status", "False");
+    yyjson_mut_obj_add_str(doc, condition, "reason", reason);
+    yyjson_mut_obj_add_str(doc, condition, "message", message);
+    if (!*waiter->shown_reason)
+        yyjson_mut_obj_add_strcpy(doc, condition, "lastTransitionTime", now.text);
+    if (tess_binder_needs_fence(waiter)) /* the same words again would make no new version */
+        yyjson_mut_obj_add_strcpy(doc, condition, "lastProbeTime", now.text);
+    return doc;
+}
+
+static void write_condition(struct tess_report *report, const char *reason, const char *message)
+{
+    struct tess_waiter *waiter = report->waiter;
+    tess_autofree char *path =
+        tess_url_fill("/api/v1/namespaces/{}/pods/{}/status", waiter->namespace, waiter->name);
+    tess_autojson_mut *patch = patch_of(waiter, reason, message);
+    struct tess_call_options options = { .method = "PATCH",
+                                         .path = path,
+                                         .body = patch,
+                                         .content_type = TESS_STRATEGIC_MERGE,
+                                         .timeout = PATCH_TIMEOUT,
+                                         .leader_only = true,
+                                         .done = on_reply,
+                                         .context = report };
+    report->call = tess_client_call(waiter->term->client, &options);
+    waiter->term->reporter.in_flight++;
+}
+
+static void record_event(struct tess_report *report, const char *message)
+{
+    const struct tess_waiter *waiter = report->waiter;
+    if (report->event_message && strcmp(report->event_message, message) == 0)
+        return;
+    free(report->event_message);
+    report->event_message = tess_strdup(message);
+    report->event_at = tess_monotonic_now();
+    tess_recorder_add(waiter->term->recorder,
+                      &(struct tess_event){ "Pod", waiter->namespace, waiter->name, waiter->uid,
+                                            .warning = true, .reason = "FailedScheduling",
+                                            .message = message });
+}
+
+static void check(struct tess_reporter *reporter, struct tess_report *report)
+{
+    const struct tess_waiter *waiter = report->waiter;
+    bool urgent = report->list == &reporter->urgent;
+    report->checked_at = tess_monotonic_now();
+    report->checked_epoch = epoch_of(reporter);
+    report->new_cause = report->new_version = report->conflicted = false;
+    tess_autobuffer text = { 0 };
+    const char *reason = diagnose(waiter, &text);
+    const char *message = tess_buffer_text(&text);
+    bool shown = reason && strcmp(reason, waiter->shown_reason) == 0 &&
+                 strcmp(message, waiter->shown_message) == 0 && !tess_binder_needs_fence(waiter);
+    move(report, shown ? &reporter->written : NULL);
+    if (!reason || shown)
+        return;
+    write_condition(report, reason, message);
+    if (urgent || report->checked_at - report->event_at >= EVENT_INTERVAL)
+        record_event(report, message);
+}
+
+bool tess_reporter_send_one(struct tess_reporter *reporter)
+{
+    struct tess_report *report = TAILQ_FIRST(&reporter->urgent);
+    if (report)
+        check(reporter, report);
+    return report != NULL;
+}
+
+static struct tess_report *first_outdated(const struct tess_reporter *reporter)
+{
+    struct tess_report *report = TAILQ_FIRST(&reporter->written);
+    return report && report->checked_epoch != epoch_of(reporter) ? report : NULL;
+}
+
+static void refresh(void *context)
+{
+    struct tess_reporter *reporter = context;
+    int64_t start = tess_monotonic_now();
+    for (struct tess_report *report;
+         tess_term_is_current(reporter->term) && (report = first_outdated(reporter));) {
+        if (start - report->checked_at < REFRESH_AGE || reporter->in_flight >= REFRESH_WRITES ||
+            tess_monotonic_now() - start >= REFRESH_TIME)
+            break;
+        check(reporter, report);
+    }
+    tess_term_poke(reporter->term);
+}
+
+void tess_reporter_plan_refresh(struct tess_reporter *reporter)
+{
+    if (first_outdated(reporter) && !tess_timer_is_started(&reporter->refresh))
+        tess_timer_start(&reporter->refresh, REFRESH_PERIOD);
+}
+
+void tess_reporter_init(struct tess_reporter *reporter, struct tess_term *term)
+{
+    *reporter = (struct tess_reporter){ .term = term };
+    TAILQ_INIT(&reporter->urgent);
+    TAILQ_INIT(&reporter->written);
+    tess_timer_init(&reporter->refresh, tess_client_loop(term->client), refresh, reporter);
+}
+
+void tess_reporter_free(struct tess_reporter *reporter)
+{
+    tess_timer_stop(&reporter->refresh);
+}

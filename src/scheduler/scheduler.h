@@ -1,0 +1,22 @@
+/* scheduler.h: the live scheduler. docs/scheduler.md describes it from outside. */
+#pragma once
+
+#include "core/placer.h"
+#include "kube/kubeconfig.h"
+
+#define TESS_SCHEDULER_COMPONENT "tessera-scheduler"
+
+struct tess_scheduler_options {
+    const char *const *names; /* the values of spec.schedulerName that it serves */
+    size_t name_count;
+    struct tess_placer_options placer;
+    const char *listen; /* NULL: nowhere */
+    bool elect;
+    const char *lease_namespace;
+    const char *lease_name;
+    int lease_seconds;
+};
+
+/* Runs until SIGTERM or SIGINT. It can fail only in starting: with -EINVAL for a bad option. */
+int tess_scheduler_run(const struct tess_kubeconfig *config, const struct tess_scheduler_options *options,
+                       struct tess_error *err);

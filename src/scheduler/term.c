@@ -1,0 +1,164 @@
+#include "scheduler/term.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "scheduler/nodes.h"
+#include "scheduler/pods.h"
+
+#define TIME_SLICE (2 * TESS_MILLISECOND) /* then the sockets get a turn */
+#define SETTLE_TIME TESS_SECOND
+#define BACKGROUND_WRITES 8
+#define TRICKLE_INTERVAL (200 * TESS_MILLISECOND)
+
+void tess_term_poke(struct tess_term *term)
+{
+    if (!tess_timer_is_started(&term->work))
+        tess_timer_start(&term->work, 0);
+}
+
+static void poke(void *term)
+{
+    tess_term_poke(term);
+}
+
+bool tess_term_is_current(const struct tess_term *term)
+{
+    return tess_watcher_is_current(term->nodes) && tess_watcher_is_current(term->pods);
+}
+
+static bool has_decisions(const struct tess_term *term)
+{
+    return tess_queue_has_ready(&term->queue) && !term->drained && !tess_timer_is_started(&term->settle);
+}
+
+/* A pod is decided only when its Binding can leave at once, so no decision grows old in a buffer. */
+static bool decide_one(struct tess_term *term)
+{
+    if (!has_decisions(term) || tess_binder_room(&term->binder) == 0)
+        return false;
+    int64_t start = tess_monotonic_now();
+    struct tess_placement placement;
+    struct tess_waiter *waiter = tess_queue_try_next(&term->queue, &placement);
+    tess_histogram_add(&term->stats->decision_time, tess_monotonic_now() - start);
+    if (waiter)
+        tess_binder_bind(waiter, &placement);
+    return true;
+}
+
+static size_t background_writes(const struct tess_term *term)
+{
+    return term->reporter.in_flight + tess_recorder_in_flight(term->recorder);
+}
+
+static bool report_one(struct tess_term *term)
+{
+    size_t room = TESS_MIN(tess_binder_room(&term->binder), BACKGROUND_WRITES);
+    return background_writes(term) < room &&
+           (tess_reporter_send_one(&term->reporter) || tess_recorder_send_one(term->recorder));
+}
+
+/* Neither kind of report is kept waiting for ever by Bindings, nor Events by conditions. */
+static void trickle(struct tess_term *term)
+{
+    if (tess_timer_is_started(&term->trickle) || background_writes(term) > BACKGROUND_WRITES)
+        return;
+    bool sent = tess_reporter_send_one(&term->reporter);
+    if (tess_recorder_send_one(term->recorder) || sent)
+        tess_timer_start(&term->trickle, TRICKLE_INTERVAL);
+}
+
+static void work(void *context)
+{
+    struct tess_term *term = context;
+    tess_binder_resend_due(&term->binder);
+    if (tess_term_is_current(term)) {
+        tess_queue_wake(&term->queue);
+        int64_t slice_end = tess_monotonic_now() + TIME_SLICE;
+        while (!tess_timer_is_started(&term->work) && (decide_one(term) || report_one(term)))
+            if (tess_monotonic_now() >= slice_end)
+                tess_term_poke(term);
+        trickle(term);
+        tess_reporter_plan_refresh(&term->reporter);
+    }
+    if (term->drained && tess_binder_is_settled(&term->binder) &&
+        (!tess_term_is_current(term) ||
+         (term->binder.in_flight == 0 && !tess_recorder_pending(term->recorder))))
+        term->drained(term->drain_context);
+}
+
+static void on_pod_currency(void *context)
+{
+    struct tess_term *term = context;
+    if (tess_watcher_is_current(term->pods)) {
+        tess_log(TESS_INFO, "up to date with pods");
+        if (term->waiter_count == 0) /* then no Binding of a predecessor has a pod to land on */
+            tess_timer_stop(&term->settle);
+    }
+    tess_term_poke(term);
+}
+
+/* Pods come second because the strategy learns from them in terms of the cards that exist. */
+static void on_node_currency(void *context)
+{
+    struct tess_term *term = context;
+    struct tess_watcher_options pods = { .path = "/api/v1/pods",
+                                         .field_selector = "status.phase!=Succeeded,status.phase!=Failed",
+                                         .handlers = tess_pod_handlers(term),
+                                         .currency_changed = on_pod_currency };
+    if (!term->pods)
+        term->pods = tess_watcher_new(term->client, &pods);
+    tess_term_poke(term);
+}
+
+struct tess_term *tess_term_new(struct tess_client *client, const struct tess_scheduler_options *options,
+                                struct tess_stats *stats, int64_t number, bool handed_over)
+{
+    struct event_base *loop = tess_client_loop(client);
+    struct tess_term *term = TESS_NEW(struct tess_term);
+    *term = (struct tess_term){ .client = client, .options = options, .stats = stats, .number = number };
+    term->cluster = tess_cluster_new();
+    term->placer = tess_placer_new(term->cluster, options->placer);
+    tess_queue_init(&term->queue, term->cluster, term->placer, tess_reporter_park);
+    tess_binder_init(&term->binder);
+    tess_reporter_init(&term->reporter, term);
+    term->recorder = tess_recorder_new(
+        client, (struct tess_recorder_options){ TESS_SCHEDULER_COMPONENT, &stats->events, poke, term });
+    tess_timer_init(&term->work, loop, work, term);
+    tess_timer_init(&term->settle, loop, poke, term);
+    tess_timer_init(&term->trickle, loop, poke, term);
+    /* What a killed predecessor had sent may still be passing through the API server. The watch will show it.
+     */
+    if (!handed_over)
+        tess_timer_start(&term->settle, SETTLE_TIME);
+    struct tess_watcher_options nodes = { .path = "/api/v1/nodes",
+                                          .handlers = tess_node_handlers(term),
+                                          .currency_changed = on_node_currency };
+    term->nodes = tess_watcher_new(client, &nodes);
+    return term;
+}
+
+void tess_term_drain(struct tess_term *term, void (*drained)(void *context), void *context)
+{
+    term->drained = drained;
+    term->drain_context = context;
+    tess_term_poke(term);
+}
+
+void tess_term_free(struct tess_term *term)
+{
+    if (!term)
+        return;
+    tess_watcher_free(term->pods);
+    tess_watcher_free(term->nodes);
+    tess_binder_free(&term->binder);
+    tess_reporter_free(&term->reporter);
+    tess_recorder_free(term->recorder);
+    tess_queue_free(&term->queue);
+    tess_placer_free(term->placer);
+    tess_cluster_free(term->cluster);
+    tess_timer_stop(&term->work);
+    tess_timer_stop(&term->settle);
+    tess_timer_stop(&term->trickle);
+    free(term);
+}

@@ -1,0 +1,52 @@
+/* term.h: one spell as the leader, and all that it knows.
+ *
+ * A term starts from nothing, with lists taken after the election was won, and leaves nothing behind. Its
+ * parts share this struct:
+ *
+ *     nodes, pods -> queue -> binder -> Bindings
+ *                      `-> reporter -> conditions, Events
+ *
+ * They only note what has happened and poke the term, which then does whatever is most urgent. */
+#pragma once
+
+#include "kube/watcher.h"
+#include "scheduler/binder.h"
+#include "scheduler/queue.h"
+#include "scheduler/reporter.h"
+#include "scheduler/scheduler.h"
+#include "scheduler/stats.h"
+
+struct tess_term {
+    struct tess_client *client;
+    const struct tess_scheduler_options *options;
+    struct tess_stats *stats;
+    int64_t number; /* 0 without an election */
+
+    struct tess_cluster *cluster;
+    struct tess_placer *placer;
+    struct tess_watcher *nodes;
+    struct tess_watcher *pods; /* NULL until the nodes are known */
+    struct tess_queue queue;
+    struct tess_binder binder;
+    struct tess_reporter reporter;
+    struct tess_recorder *recorder;
+    size_t waiter_count;
+    uint64_t arrivals;
+
+    struct tess_timer work;
+    struct tess_timer settle;  /* no decisions while it runs */
+    struct tess_timer trickle; /* between the few reports that go out while Bindings leave no room */
+    void (*drained)(void *context);
+    void *drain_context;
+};
+
+/* The pointers must outlive the term. `handed_over`: no Binding of an earlier leader can still land. */
+struct tess_term *tess_term_new(struct tess_client *client, const struct tess_scheduler_options *options,
+                                struct tess_stats *stats, int64_t number, bool handed_over);
+void tess_term_free(struct tess_term *term); /* accepts NULL */
+
+void tess_term_poke(struct tess_term *term);
+bool tess_term_is_current(const struct tess_term *term);
+
+/* Stops deciding, and calls drained() once nothing is left to write. That must not free the term. */
+void tess_term_drain(struct tess_term *term, void (*drained)(void *context), void *context);
