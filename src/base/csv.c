@@ -138,12 +138,13 @@ int tess_csv_integer(const char *cell, int64_t *value, struct tess_error *err)
         return 0;
     if (!*cell)
         return tess_fail(err, -EINVAL, "the cell is empty; write a whole number");
-    if (is_ambiguous(cell))
+    const char *digits = cell + (*cell == '+');
+    if (is_ambiguous(digits))
         return tess_fail(err, -EINVAL,
                          "\"%s\" is ambiguous: its mark may set off thousands or decimals; write digits only",
                          cell);
     tess_autobuffer plain = { 0 };
-    const char *rest = ungroup(cell + (*cell == '+'), &plain);
+    const char *rest = ungroup(digits, &plain);
     if (*rest == ',') {
         tess_buffer_add_text(&plain, ".");
         rest++;

@@ -1,9 +1,11 @@
 cli_sources = files(
   'main.c',
   'scheduler.c',
+  'plan.c',
   'usage.c',
 )
 cli_dependencies = [
   kube,
   scheduler,
+  plan,
 ]

@@ -1,6 +1,21 @@
 plan_sources = files(
+  # Reading.
+  'input.c',
+  'object.c',
+  'objects.c',
   'openb.c',
   'scenario.c',
+  'workloads.c',
+  # Simulating.
+  'forecast.c',
+  'survey.c',
+  'timeline.c',
+  'trial.c',
+  # Reporting.
+  'report.c',
+  'report_html.c',
+  'report_json.c',
+  'report_text.c',
 )
 plan = declare_dependency(
   link_with: static_library('plan', plan_sources, dependencies: kube),

@@ -350,8 +350,10 @@ int tess_openb_read(const char *path, enum tess_wanted wanted, struct tess_scena
     return tess_openb_parse(path, text.data, wanted, scenario, err);
 }
 
-bool tess_openb_recognises(const char *text)
+enum tess_wanted tess_openb_recognise(const char *text, enum tess_wanted wanted)
 {
     tess_cleanup(table_free) struct table table = { 0 };
-    return find_header(&table, text);
+    if (!find_header(&table, text))
+        return 0;
+    return lists_nodes(&table, wanted) ? TESS_WANT_NODES : TESS_WANT_PODS;
 }

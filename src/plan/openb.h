@@ -20,5 +20,5 @@ int tess_openb_read(const char *path, enum tess_wanted wanted, struct tess_scena
 int tess_openb_parse(const char *name, const char *text, enum tess_wanted wanted,
                      struct tess_scenario *scenario, struct tess_error *err);
 
-/* Whether a row near the top of such text names some of the columns. */
-bool tess_openb_recognises(const char *text);
+/* Which kind of table such text is, or 0 if no row near the top names any two of the columns. */
+enum tess_wanted tess_openb_recognise(const char *text, enum tess_wanted wanted);

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "base/map.h"
 
 static int check_entry(const char *noun, const char *name, size_t count, size_t limit, struct tess_error *err)
 {
@@ -56,14 +55,22 @@ void tess_scenario_note(struct tess_scenario *scenario, char *sentence)
     *TESS_APPEND(scenario->notes, scenario->note_count) = tess_scenario_keep(scenario, sentence);
 }
 
-static int claim_name(struct tess_map *seen, const char *what, struct tess_origin *origin,
-                      struct tess_error *err)
+void tess_scenario_note_count(struct tess_scenario *scenario, const char *subject, size_t count)
 {
-    const struct tess_origin *first = tess_map_put(seen, TESS_KEY(what), origin);
+    if (count > 0)
+        tess_scenario_note(scenario, tess_format("%s: %zu.", subject, count));
+}
+
+int tess_claim_name(struct tess_map *seen, const char *what, struct tess_origin origin,
+                    struct tess_error *err)
+{
+    struct tess_origin *first = tess_map_get(seen, TESS_KEY(what));
     if (first)
-        return tess_fail_at(err, *origin, -EEXIST,
-                            "duplicate %s, first given at %s:%zu; rename or remove one", what, first->file,
-                            first->line);
+        return tess_fail_at(err, origin, -EEXIST, "duplicate %s, first given at %s:%zu; rename or remove one",
+                            what, first->file, first->line);
+    first = TESS_NEW(struct tess_origin);
+    *first = origin;
+    tess_map_put(seen, TESS_KEY(what), first);
     return 0;
 }
 
@@ -73,14 +80,14 @@ int tess_scenario_check_names(const struct tess_scenario *scenario, struct tess_
     int status = 0;
     for (size_t i = 0; status == 0 && i < scenario->node_count; i++) {
         tess_autofree char *what = tess_format("node %s", scenario->nodes[i].name);
-        status = claim_name(&seen, what, &scenario->nodes[i].origin, err);
+        status = tess_claim_name(&seen, what, scenario->nodes[i].origin, err);
     }
     for (size_t i = 0; status == 0 && i < scenario->pod_count; i++) {
         struct tess_plan_pod *pod = &scenario->pods[i];
         tess_autofree char *what = tess_format("pod %s/%s", pod->request->namespace, pod->name);
-        status = claim_name(&seen, what, &pod->origin, err);
+        status = tess_claim_name(&seen, what, pod->origin, err);
     }
-    tess_map_clear(&seen, NULL);
+    tess_map_clear(&seen, free);
     return status;
 }
 

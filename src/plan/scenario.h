@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "core/pod.h"
 
 enum {
@@ -38,7 +39,8 @@ struct tess_plan_pod {
     int64_t created, deleted;     /* seconds, or TESS_NO_TIME */
     const char *node;             /* the node that it is tied to, or NULL */
     bool daemon;                  /* it is there because its node is */
-    struct tess_pod *holder;      /* what it holds on that node, if it is running and is to be left alone */
+    bool kept;                    /* it runs on that node now, and is to be left alone */
+    struct tess_pod *holder;      /* what a kept pod holds there, until a forecast takes it */
     struct tess_origin origin;
 };
 
@@ -67,9 +69,15 @@ struct tess_request *tess_scenario_keep_request(struct tess_scenario *scenario, 
 const char *tess_scenario_keep(struct tess_scenario *scenario, char *text);
 
 void tess_scenario_note(struct tess_scenario *scenario, char *sentence); /* takes it */
+/* Notes "subject: count." unless the count is 0. */
+void tess_scenario_note_count(struct tess_scenario *scenario, const char *subject, size_t count);
 
 /* Refuses two nodes of one name, or two pods of one name and namespace. */
 int tess_scenario_check_names(const struct tess_scenario *scenario, struct tess_error *err);
+
+/* Records where something was given, or refuses it as a duplicate. Clear the map with free(). */
+int tess_claim_name(struct tess_map *seen, const char *what, struct tess_origin origin,
+                    struct tess_error *err);
 
 void tess_scenario_free(struct tess_scenario *scenario);
 #define tess_autoscenario tess_cleanup(tess_scenario_free) struct tess_scenario

@@ -4,6 +4,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 unit_tests = {
   'document': base,
   'map': base,
+  'openb': plan,
   'quantity': base,
 }
 

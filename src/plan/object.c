@@ -1,0 +1,27 @@
+#include "plan/object.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "kube/pod_request.h"
+
+int tess_object_read_request(const struct tess_object *object, yyjson_val *pod,
+                             struct tess_scenario *scenario, struct tess_request **request,
+                             struct tess_error *err)
+{
+    /* A slip in indentation would otherwise make a pod that asks for nothing. */
+    if (yyjson_arr_size(tess_json_at(pod, "spec", "containers")) == 0)
+        return tess_object_fail(object, err, -EINVAL, "%s must be a list of at least one container",
+                                pod == object->json ? "spec.containers"
+                                                    : "the pod template's spec.containers");
+    if (tess_pod_request_read(pod, object->namespace, request, err) < 0)
+        return tess_object_wrap(object, err);
+    tess_scenario_keep_request(scenario, *request);
+    return 0;
+}
+
+int64_t tess_object_time(yyjson_val *timestamp)
+{
+    int64_t wall = 0;
+    return tess_timestamp_parse(tess_json_string(timestamp), &wall) == 0 ? wall / TESS_SECOND : TESS_NO_TIME;
+}

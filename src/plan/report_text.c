@@ -1,0 +1,113 @@
+#include "plan/report.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+#include "base/encoding.h"
+
+/* The text is for a glance; JSON and HTML leave nothing out. */
+enum {
+    MAX_GROUPS = 10,
+    MAX_NAMES = 6,
+    MAX_CARDS_DRAWN = 24,
+    BAR_WIDTH = 20,
+    MAX_NAME_COLUMN = 40,
+};
+
+static void add_tables(const struct tess_report *report, struct tess_buffer *out)
+{
+    for (size_t i = 0; i < report->comparison_count; i++) {
+        const struct tess_report_row *row = &report->comparison[i];
+        tess_buffer_printf(out, "%-14s %9s %17s %14s\n", row->label, row->cells[0], row->cells[1],
+                           row->cells[2]);
+    }
+    tess_buffer_printf(out, "\n%s\n", report->capacity_title);
+    for (size_t i = 0; i < report->capacity_count; i++) {
+        const struct tess_report_row *row = &report->capacity[i];
+        int indent = row->detail ? 4 : 2;
+        tess_buffer_printf(out, "%*s%-*s %10s %7s\n", indent, "", 38 - indent, row->label, row->cells[0],
+                           row->cells[1]);
+    }
+}
+
+static void add_name(const struct tess_plan_pod *pod, size_t position, struct tess_buffer *out)
+{
+    tess_autofree char *name = tess_report_pod_name(pod);
+    tess_buffer_add_text(out, position > 0 ? ", " : "");
+    tess_text_add_printable(out, name);
+}
+
+static void end_names(size_t count, struct tess_buffer *out)
+{
+    if (count > MAX_NAMES)
+        tess_buffer_printf(out, " and %zu more", count - MAX_NAMES);
+    tess_buffer_add_text(out, "\n");
+}
+
+static void add_card(const struct tess_card_survey *card, struct tess_buffer *out)
+{
+    long filled = lround(card->allocated * BAR_WIDTH);
+    for (long i = 0; i < BAR_WIDTH; i++)
+        tess_buffer_add_text(out, i < filled ? "#" : ".");
+    tess_buffer_printf(out, " %3.0f%%  ", 100 * card->allocated);
+    for (size_t i = 0; i < TESS_MIN(card->occupant_count, MAX_NAMES); i++)
+        add_name(card->occupants[i].pod, i, out);
+    end_names(card->occupant_count, out);
+}
+
+static void add_cards(const struct tess_report *report, struct tess_buffer *out)
+{
+    const struct tess_scenario *scenario = report->forecast->scenario;
+    size_t width = 0;
+    for (size_t i = 0; i < scenario->node_count; i++)
+        width = TESS_MAX(width, TESS_MIN(strlen(scenario->nodes[i].name), MAX_NAME_COLUMN));
+    tess_buffer_add_text(out, "\nGPUs in use\n");
+    for (size_t i = 0; i < scenario->node_count; i++) {
+        const struct tess_card_survey *cards = report->survey.cards + report->survey.first_cards[i];
+        tess_autobuffer name = { 0 };
+        tess_text_add_printable(&name, scenario->nodes[i].name);
+        for (size_t card = 0; card < scenario->nodes[i].spec.gpu_count; card++) {
+            if (cards[card].occupant_count == 0)
+                continue;
+            tess_buffer_printf(out, "  %-*s %2zu  ", (int)width, name.data, card);
+            add_card(&cards[card], out);
+        }
+    }
+}
+
+static void add_unplaced(const struct tess_report *report, struct tess_buffer *out)
+{
+    size_t left = report->forecast->scenario->pod_count - report->forecast->placed;
+    tess_buffer_printf(out, "\nNot placed%s: %zu pod%s\n",
+                       report->forecast->options.replay ? " on arrival" : "", left, tess_plural(left));
+    for (size_t i = 0; i < TESS_MIN(report->group_count, MAX_GROUPS); i++) {
+        const struct tess_report_group *group = &report->groups[i];
+        tess_buffer_add_text(out, "  ");
+        for (size_t pod = 0; pod < TESS_MIN(group->count, MAX_NAMES); pod++)
+            add_name(group->pods[pod], pod, out);
+        end_names(group->count, out);
+        tess_buffer_add_text(out, "    ");
+        tess_text_add_printable(out, group->reason);
+        tess_buffer_add_text(out, "\n");
+        left -= group->count;
+    }
+    if (left > 0)
+        tess_buffer_printf(out, "  %zu more, for other reasons: --output html or json lists every one.\n",
+                           left);
+}
+
+void tess_report_text(const struct tess_report *report, struct tess_buffer *out)
+{
+    tess_buffer_printf(out, "%s\n%s\n\n", report->headline, report->scope);
+    add_tables(report, out);
+    int64_t cards = report->forecast->ours.peak.gpus;
+    if (cards > 0 && cards <= MAX_CARDS_DRAWN)
+        add_cards(report, out);
+    if (report->group_count > 0)
+        add_unplaced(report, out);
+    for (size_t i = 0; i < report->note_count; i++) {
+        tess_buffer_add_text(out, i == 0 ? "\nNote: " : "Note: ");
+        tess_text_add_printable(out, report->notes[i]);
+        tess_buffer_add_text(out, "\n");
+    }
+}

@@ -1,0 +1,29 @@
+/* workloads.h: Deployments, Jobs and the like, as the pods that their controllers would create. */
+#pragma once
+
+#include "base/map.h"
+#include "plan/object.h"
+
+/* A zeroed value is empty and ready. */
+struct tess_workloads {
+    struct tess_workload *items;
+    size_t count;
+    struct tess_map owners; /* the workloads that own something in the input */
+    struct tess_map seen;
+};
+
+/* Whether objects of that kind are pods or make them. */
+bool tess_workloads_know(const char *kind);
+
+/* Takes any known kind; a Pod only if it has no name of its own. */
+int tess_workloads_add(struct tess_workloads *workloads, const struct tess_object *object,
+                       struct tess_scenario *scenario, struct tess_error *err);
+
+/* Remembers that the object stands for its owners, which are then not counted again. */
+void tess_workloads_note_owners(struct tess_workloads *workloads, const struct tess_object *object);
+
+/* Puts each workload's pods among the scenario's, where the workload stood in the input. */
+int tess_workloads_expand(struct tess_workloads *workloads, struct tess_scenario *scenario,
+                          struct tess_error *err);
+
+void tess_workloads_free(struct tess_workloads *workloads);
