@@ -71,8 +71,8 @@ static int parse_json(const char *name, const char *text, struct tess_documents 
     for (skip_blanks(&outline); *outline.at;) {
         const char *start = outline.at;
         if (*start != '{' && *start != '[')
-            return tess_fail(err, -EINVAL, "%s:%zu: invalid JSON: unexpected text after the end of a value",
-                             name, outline.line);
+            return tess_fail(err, -EINVAL, "%s:%zu: invalid JSON: unexpected text outside any object", name,
+                             outline.line);
         struct tess_document *document = TESS_APPEND(documents->items, documents->count);
         document->line = outline.line;
         outline_value(&outline, document);
@@ -88,12 +88,13 @@ static int parse_json(const char *name, const char *text, struct tess_documents 
     return 0;
 }
 
-/* YAML may start with a bracket too, but then seldom quotes its first key. */
+/* YAML may start with a bracket too, but then seldom quotes its first key. A slash starts a
+ * comment that someone added to JSON. */
 static bool is_json(const char *text)
 {
     text += strspn(text, BLANKS);
     const char *inside = text + strspn(text, "[{" BLANKS);
-    return inside > text && (!*inside || strchr("\"]}", *inside));
+    return *text == '/' || (inside > text && (!*inside || strchr("\"]}/", *inside)));
 }
 
 int tess_documents_parse(const char *name, const char *text, struct tess_documents *documents,

@@ -8,7 +8,7 @@ static const struct command {
     const char *summary;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    { "plan", "Show how many GPUs a set of pods would need, from files", tess_plan_command },
+    { "plan", "show how many GPUs a set of pods would need, from files", tess_plan_command },
     { "scheduler", "bind pods to slices of GPUs in a live cluster", tess_scheduler_command },
     { 0 },
 };

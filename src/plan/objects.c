@@ -1,6 +1,7 @@
 #include "plan/objects.h"
 
 #include <errno.h>
+#include <strings.h>
 
 #include "base/alloc.h"
 #include "kube/bound_pod.h"
@@ -144,6 +145,19 @@ static char *foreign_group(yyjson_val *json)
     return tess_format("%.*s", memchr(version, '.', length) ? (int)TESS_MIN(length, 80) : 0, version);
 }
 
+/* How a kind that a plan reads is spelled, or NULL. */
+static const char *known_kind(const char *kind)
+{
+    static const char *const kinds[] = {
+        "Node",        "Pod",       "Deployment", "ReplicaSet", "ReplicationController",
+        "StatefulSet", "DaemonSet", "Job",        "CronJob",
+    };
+    for (size_t i = 0; i < TESS_COUNT(kinds); i++)
+        if (strcasecmp(kind, kinds[i]) == 0)
+            return kinds[i];
+    return NULL;
+}
+
 static int add_object(struct tess_objects *objects, struct tess_object object, enum tess_wanted wanted,
                       struct tess_error *err)
 {
@@ -154,11 +168,14 @@ static int add_object(struct tess_objects *objects, struct tess_object object, e
     object.name = name ? name : "";
     object.namespace = namespace && *namespace ? namespace : "default";
     tess_autofree char *group = foreign_group(object.json);
-    if (!*group && strcmp(object.kind, "Node") == 0)
+    const char *known = *group ? NULL : known_kind(object.kind);
+    if (known && strcmp(known, object.kind) != 0)
+        return tess_fail_at(err, object.origin, -EINVAL, "kind %s must be spelled %s", object.kind, known);
+    if (known && strcmp(known, "Node") == 0)
         return wanted & TESS_WANT_NODES ? add_node(objects, &object, err) : 0;
     if (!(wanted & TESS_WANT_PODS))
         return 0;
-    if (*group || !tess_workloads_know(object.kind)) {
+    if (!known) {
         skip_kind(objects, object.kind, group);
         return 0;
     }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -50,6 +51,7 @@ struct table {
     size_t places[COLUMNS];
     size_t width;
     const char *repeated; /* a column that the header names twice */
+    int64_t cpu_so_far;
     struct tess_origin origin;
     struct tess_scenario *scenario;
 };
@@ -305,6 +307,18 @@ static int check_header(const struct table *table, bool nodes, enum tess_wanted 
     return 0;
 }
 
+/* A spreadsheet's last row may sum the others. A pod that is merely called "total" does not. */
+static bool is_total(struct table *table)
+{
+    int64_t cpu = 0, above = table->cpu_so_far;
+    struct tess_error ignored;
+    if (read_number(table, CPU_MILLI, INT64_MAX, &cpu, &ignored) < 0)
+        return false;
+    table->cpu_so_far += TESS_MIN(cpu, MAX_AMOUNT);
+    const char *label = tess_csv_cell(&table->csv, 0);
+    return cpu > 0 && cpu == above && (strcasecmp(label, "total") == 0 || strcasecmp(label, "sum") == 0);
+}
+
 static int read_rows(struct table *table, bool nodes, struct tess_error *err)
 {
     for (;;) {
@@ -320,6 +334,9 @@ static int read_rows(struct table *table, bool nodes, struct tess_error *err)
         if (names_column(cell(table, CPU_MILLI), CPU_MILLI) &&
             names_column(cell(table, MEMORY_MIB), MEMORY_MIB))
             read_header(table);
+        else if (is_total(table))
+            tess_scenario_note(table->scenario, tess_format("Skipped a row of totals: %s:%zu.",
+                                                            table->origin.file, table->origin.line));
         else if ((nodes ? read_node(table, err) : read_pod(table, err)) < 0)
             return tess_error_code(err);
     }

@@ -13,18 +13,6 @@ struct tess_workload {
     size_t position; /* how many pods came before it */
 };
 
-static const char *const kinds[] = {
-    "Pod", "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "CronJob",
-};
-
-bool tess_workloads_know(const char *kind)
-{
-    for (size_t i = 0; i < TESS_COUNT(kinds); i++)
-        if (strcmp(kind, kinds[i]) == 0)
-            return true;
-    return false;
-}
-
 static bool is(const struct tess_object *object, const char *kind)
 {
     return strcmp(object->kind, kind) == 0;

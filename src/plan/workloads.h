@@ -12,10 +12,7 @@ struct tess_workloads {
     struct tess_map seen;
 };
 
-/* Whether objects of that kind are pods or make them. */
-bool tess_workloads_know(const char *kind);
-
-/* Takes any known kind; a Pod only if it has no name of its own. */
+/* Takes an object of a kind that makes pods, or a Pod that has no name of its own. */
 int tess_workloads_add(struct tess_workloads *workloads, const struct tess_object *object,
                        struct tess_scenario *scenario, struct tess_error *err);
 

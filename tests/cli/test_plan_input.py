@@ -132,6 +132,8 @@ ALIAS_BOMB = "kind: List\na0: &a0 [x]\n" + "".join(
     ("hello,world\n1,2\n", "1: expected Kubernetes objects"),
     ("kind: Service\n---\nmetadata: {}\n", "3: expected a Kubernetes object, with a kind"),
     ('{"kind": "List",\n "items": [}', "2: invalid JSON"),
+    ("kind: deployment\n", "1: kind deployment must be spelled Deployment"),
+    ('// pods\n{"kind": "List"}', "1: invalid JSON"),
     ("kind: List\nitems: 3\n", "1: items must be a list"),
     ("kind: Pod\nmetadata:\n\tname: a\n", "3: invalid YAML"),
     ("\nkind: Pod\nmetadata: {name: a}\ncontainers: [{name: c}]\n", "2: Pod a: spec.containers must be"),

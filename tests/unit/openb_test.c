@@ -68,6 +68,7 @@ TEST(a_table_reads_the_same_however_it_was_saved)
         " GPU Milli , Name,CPU-MILLI,Memory (MiB),numGpu\n500, a b\u00a0,12000,64,1\n",
         "\"name\",\"cpu_milli\",\"memory_mib\",\"num_gpu\",\"gpu_milli\"\n\"a b\",\"12000\", \"64\" ,1,500\n",
         "#," PODS ",note,gpu_spec,,\n0,a b,12000,64,1,500,\"one, \"\"two\"\"\nthree\",NaN,,\n",
+        PODS "\na b,12000,64,1,500\nTotal,12000,64,1,500\n",
         PODS "\ngpu_milli,cpu_milli,memory_mib,num_gpu,name\n500,12000,64,1,a b\n",
     };
     for (size_t i = 0; i < TESS_COUNT(texts); i++) {
