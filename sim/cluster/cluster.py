@@ -76,7 +76,7 @@ class Cluster:
         (self.path / "tokens.csv").write_text(
             "".join(f"{self.tokens[user]},{user},{user},{group}\n" for user, group in _USERS.items()))
 
-    def start_apiserver(self) -> None:
+    def start_apiserver(self, timeout: float = 120) -> None:
         """After `apiserver.kill()` or `.stop()`, brings it back on the same port with the same data."""
         self.apiserver = self.workspace.spawn([
             find_program("kube-apiserver"), f"--etcd-servers={self.etcd_url}", f"--secure-port={self.port}",
@@ -93,7 +93,7 @@ class Cluster:
             "--shutdown-watch-termination-grace-period=1s",
             *self._apiserver_flags,
         ])
-        self.apiserver.wait_until(self.api.is_ready)
+        self.apiserver.wait_until(self.api.is_ready, timeout)
 
     def restart_apiserver(self) -> None:
         self.apiserver.kill()
