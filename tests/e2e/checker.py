@@ -1,0 +1,116 @@
+"""Checks the state of a cluster against the rules of placement. It shares no code with the scheduler."""
+
+import json
+import math
+import re
+from collections import Counter, defaultdict
+from fractions import Fraction
+
+from sim.cluster.objects import GPU, INVENTORY, annotations_of, grant_of
+
+UNITS = {"": 1, "m": Fraction(1, 1000), "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12,
+         "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
+MOST_MPS_CLIENTS = 60  # On any driver.
+
+
+def quantity(text):
+    number, unit = re.fullmatch(r"([\d.]+)(\w*)", text).groups()
+    return Fraction(number) * UNITS[unit]
+
+
+def amounts(resource_list):
+    return Counter({name: quantity(text) for name, text in resource_list.items()})
+
+
+def peak(pod, use_of):
+    """The most that a pod's containers use at once: each plain init container runs alone with the sidecars
+    listed before it. `use_of` gives one container's use as a Counter."""
+    sidecars, most = Counter(), Counter()
+    for container in pod["spec"].get("initContainers", []):
+        if container.get("restartPolicy") == "Always":
+            sidecars += use_of(container)
+        else:
+            most |= sidecars + use_of(container)
+    return most | sum(map(use_of, pod["spec"]["containers"]), sidecars)
+
+
+def requests_of(pod):
+    containers = peak(pod, lambda container: amounts(container["resources"].get("requests", {})))
+    return containers + amounts(pod["spec"].get("overhead", {})) + Counter(pods=1)
+
+
+def asked_of(pod, container, card_mib):
+    """(how many GPUs, MiB on each) that a container asks for on cards of that size."""
+    notes = annotations_of(pod)
+    prefix = f"nvidia.com/container.{container['name']}.gpu-memory."
+    devices = int(notes.get("gpu-fraction-num-devices", 1))
+    if whole := int(container["resources"].get("limits", {}).get(GPU, 0)):
+        return whole, card_mib
+    # The older keys come first: after binding, the per-container key may be the scheduler's own mirror.
+    if container["name"] == notes.get("gpu-fraction-container-name", pod["spec"]["containers"][0]["name"]):
+        if notes.get("gpu-fraction"):
+            return devices, math.floor(card_mib * Fraction(notes["gpu-fraction"]))
+        if notes.get("gpu-memory"):
+            return devices, int(notes["gpu-memory"])
+    if size := notes.get(prefix + "request") or notes.get(prefix + "limit"):
+        return devices, math.ceil(quantity(size) / 2**20)
+    return 0, 0
+
+
+def check_grant(pod, card_sizes):
+    """The pod was given what it asked for, on its own node. Returns the grant's entries by container."""
+    name, grant = pod["metadata"]["name"], grant_of(pod)
+    if grant:
+        assert (grant["podUID"], grant["node"]) == (pod["metadata"]["uid"], pod["spec"]["nodeName"]), name
+    entries = {entry["name"]: entry for entry in grant["containers"]} if grant else {}
+    for container in pod["spec"].get("initContainers", []) + pod["spec"]["containers"]:
+        gpus = entries.get(container["name"], {}).get("gpus", [])
+        assert len({gpu["uuid"] for gpu in gpus}) == len(gpus) == asked_of(pod, container, 1)[0], \
+            f"{name} has the wrong number of GPUs"
+        for gpu in gpus:
+            assert gpu["uuid"] in card_sizes, f"{name} holds a GPU that is not on its node"
+            assert gpu["memoryMiB"] == asked_of(pod, container, card_sizes[gpu["uuid"]])[1], \
+                f"{name} has the wrong size"
+    return entries
+
+
+def check_card(uuid, size, used, holders):
+    """`holders` has a (mode, namespace, pod name) for each container on the card."""
+    modes = {mode for mode, _, _ in holders}
+    assert used <= size, f"{uuid} is overfilled: {used} of {size} MiB, by {holders}"
+    assert len(modes) == 1, f"{uuid} mixes modes: {holders}"
+    if modes == {"sm-sharing"}:
+        assert len({namespace for _, namespace, _ in holders}) == 1, f"{uuid} mixes namespaces: {holders}"
+        assert len(holders) <= MOST_MPS_CLIENTS, f"{uuid} has too many MPS clients"
+
+
+def check_node(node, pods, scheduler_names):
+    name = node["metadata"]["name"]
+    cards = json.loads(annotations_of(node).get(INVENTORY, "[]"))
+    sizes = {card["uuid"]: card["memoryMiB"] for card in cards}
+    used, holders, foreign_gpus = Counter(), defaultdict(list), 0
+    for pod in pods:
+        if pod["spec"]["schedulerName"] not in scheduler_names or not sizes:
+            foreign_gpus += requests_of(pod)[GPU]
+            continue
+        entries = check_grant(pod, sizes)
+        used += peak(pod, lambda container: Counter(
+            {gpu["uuid"]: gpu["memoryMiB"] for gpu in entries.get(container["name"], {}).get("gpus", [])}))
+        for entry in entries.values():
+            for gpu in entry["gpus"]:
+                holders[gpu["uuid"]].append((entry["mode"], pod["metadata"]["namespace"],
+                                             pod["metadata"]["name"]))
+    for uuid in holders:
+        check_card(uuid, sizes[uuid], used[uuid], holders[uuid])
+    assert not sizes or len(holders) + foreign_gpus <= len(sizes), f"{name} has too few GPUs for its pods"
+    excess = sum(map(requests_of, pods), Counter()) - amounts(node["status"]["allocatable"])
+    assert not excess, f"{name} is short of {dict(excess)}"
+
+
+def check_cluster(nodes, pods, scheduler_names=("tessera",)):
+    by_node = defaultdict(list)
+    for pod in pods:
+        if pod["status"]["phase"] not in ("Succeeded", "Failed"):
+            by_node[pod["spec"].get("nodeName")].append(pod)
+    for node in nodes:
+        check_node(node, by_node[node["metadata"]["name"]], scheduler_names)

@@ -1,0 +1,87 @@
+"""The demo, the sandbox and the example role, used as their instructions say."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+from scene import MOST
+
+from sim.cluster import L40S, node, pod, wait_for
+from sim.cluster.workspace import ROOT, find_program
+
+DEMO = [sys.executable, "-m", "sim.cluster.demo"]
+
+
+@pytest.fixture
+def env(tmp_path):
+    """An environment whose temporary files must all be gone in the end."""
+    (tmp_path / "tmp").mkdir()
+    yield os.environ | {"TMPDIR": str(tmp_path / "tmp"), "TESSERA_SANDBOX": str(tmp_path / "sandbox"),
+                        "KUBECONFIG": str(tmp_path / "sandbox/kubeconfig"), "HOME": str(tmp_path)}
+    assert not list((tmp_path / "tmp").iterdir()) and not (tmp_path / "sandbox").exists()
+
+
+def run(argv, env):
+    return subprocess.check_output(argv, cwd=ROOT, env=env, text=True, timeout=300)
+
+
+def test_the_demo_places_every_example_but_the_two_that_are_meant_to_wait(env):
+    placed, waiting = run(DEMO, env).split("a100-node:")[1].split("Waiting:")
+    assert re.search(r"l40s-node: .*\n  GPU 0 .* 99% .*notebook-1.*\n.*notebook-2.*\n.*notebook-3", placed)
+    assert placed.count("big-model 40Gi") == 4
+    for shown in ["embedder", "assistant:main 24Gi", "assistant:speech 6Gi", "sm-sharing", "web (no GPU)"]:
+        assert shown in placed
+    assert re.search(r"100% +whole +# trainer", placed)
+    assert re.findall(r"^  (\S+): ", waiting, re.M) == ["malformed", "too-big"]
+    assert "gpu-memory" in waiting and "200Gi" in waiting
+
+
+def test_ctrl_c_ends_the_demo_quietly(env, tmp_path):
+    with subprocess.Popen(DEMO, cwd=ROOT, env=env, stderr=subprocess.PIPE, start_new_session=True,
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as demo:
+        wait_for(lambda: list(tmp_path.glob("tmp/*/kube-apiserver-*.log")), "the API server to be started")
+        os.killpg(demo.pid, signal.SIGINT)
+        assert (demo.stderr.read(), demo.wait()) == (b"", 130)
+
+
+def test_the_sandbox_runs_deployments_and_jobs_until_it_is_stopped(env):
+    def sandbox(action):
+        return run([sys.executable, "-m", "sim.cluster.sandbox", action], env)
+
+    def kubectl(command):
+        return run([find_program("kubectl"), *command.split()], env)
+
+    def phases():
+        pods = json.loads(kubectl("get pods -l app=inference -o json"))["items"]
+        return {each["metadata"]["name"]: each["status"]["phase"] for each in pods}
+
+    try:
+        assert f"export KUBECONFIG={env['KUBECONFIG']}" in sandbox("start")
+        assert "already running" in sandbox("start")
+        kubectl("apply -f examples/deployment.yaml -f examples/job.yaml")
+        kubectl("rollout status deployment/inference --timeout=90s")
+        victim = next(iter(phases()))
+        kubectl(f"delete pod {victim} --timeout=60s")
+        wait_for(lambda: list(phases().values()) == ["Running"] * 6, "the replacement")
+        kubectl("wait job/sweep --for=condition=Complete --timeout=90s")
+        shown = sandbox("map")
+        assert shown.count("inference-") == 6 and victim not in shown and "sweep" not in shown
+    finally:
+        assert "stopped" in sandbox("stop")
+    assert "No sandbox" in sandbox("stop")
+
+
+def test_the_example_role_is_enough(scene, cluster, run_with):
+    cluster.kubectl("apply", "-f", str(ROOT / "examples/rbac.yaml"))
+    token = cluster.service_account_token("kube-system", "tessera-scheduler")
+    kubeconfig = cluster.write_kubeconfig({"token": token})
+    scheduler = run_with(node("n", [L40S]), kubeconfig=kubeconfig, leader_elect=True)
+    scene.events(scene.place(pod("first", MOST)), "Scheduled")
+    scene.refuse(pod("second", MOST))
+    scene.events(pod("second"), "FailedScheduling")
+    assert scheduler.process.stop() == 0
+    assert "forbidden" not in scheduler.process.log().lower()
