@@ -40,3 +40,4 @@ subdir('src/cli')
 executable('tessera', cli_sources, dependencies: cli_dependencies, install: true)
 
 subdir('tests/unit')
+subdir('bench')

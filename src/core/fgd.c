@@ -10,7 +10,17 @@
 
 static const double TYPICAL_SHARE = 0.95;
 
+enum {
+    NODES_REMEMBERED = 2048
+};
+
+struct known {
+    uint64_t version; /* no two nodes share one */
+    double fragmentation;
+};
+
 struct fgd {
+    struct known known[NODES_REMEMBERED];
     struct tess_kind *typical; /* weights sum to 1 */
     size_t count;
     uint64_t next_lesson; /* in arrivals */
@@ -64,7 +74,25 @@ static bool learn(void *state, const struct tess_demand *demand)
     for (size_t i = 0; i < fgd->count; i++)
         fgd->typical[i].weight /= covered;
     tess_map_clear(&by_shape, free);
+    memset(fgd->known, 0, sizeof fgd->known);
     return true;
+}
+
+/* The free GPU on the node that a pod of that shape could use, CPU aside. */
+static int usable_by(const struct tess_shape *shape, const struct tess_node *node, const int *free_milli)
+{
+    int usable = 0, cards = 0, model = -1, needed = 0;
+    TESS_EACH_BIT (c, node->open_cards) {
+        const struct tess_card *card = &node->cards[c];
+        if (card->model != model) {
+            model = card->model;
+            bool allowed = shape->models & TESS_BIT(tess_model_slot(card));
+            needed = allowed ? tess_size_milli(shape->size, card->capacity_mib) : TESS_CARD_MILLI + 1;
+        }
+        usable += free_milli[c] >= needed ? free_milli[c] : 0;
+        cards += free_milli[c] >= needed;
+    }
+    return cards >= shape->devices ? usable : 0;
 }
 
 static double fragmentation(const struct fgd *fgd, const struct tess_node *node, const int *free_milli,
@@ -76,16 +104,8 @@ static double fragmentation(const struct fgd *fgd, const struct tess_node *node,
     double expected = 0;
     for (size_t i = 0; i < fgd->count; i++) {
         const struct tess_shape *shape = &fgd->typical[i].shape;
-        int usable = 0, usable_cards = 0;
-        TESS_EACH_BIT (c, shape->devices > 0 && shape->cpu <= free_cpu ? node->open_cards : 0) {
-            const struct tess_card *card = &node->cards[c];
-            if ((shape->models & TESS_BIT(tess_model_slot(card))) &&
-                free_milli[c] >= tess_size_milli(shape->size, card->capacity_mib)) {
-                usable += free_milli[c];
-                usable_cards++;
-            }
-        }
-        expected += fgd->typical[i].weight * (usable_cards >= shape->devices ? total - usable : total);
+        bool runs = shape->devices > 0 && shape->cpu <= free_cpu;
+        expected += fgd->typical[i].weight * (total - (runs ? usable_by(shape, node, free_milli) : 0));
     }
     return expected;
 }
@@ -93,16 +113,20 @@ static double fragmentation(const struct fgd *fgd, const struct tess_node *node,
 static float cost(void *state, const struct tess_node *node, const struct tess_request *request,
                   const struct tess_outcome *outcome)
 {
+    struct fgd *fgd = state;
     int free_milli[TESS_MAX_CARDS] = { 0 };
     for (int32_t c = 0; c < node->card_count; c++)
         free_milli[c] = node->cards[c].free_milli;
-    double before = fragmentation(state, node, free_milli, node->free[TESS_CPU]);
+    struct known *before = &fgd->known[node->index % NODES_REMEMBERED];
+    if (before->version != node->changed_at)
+        *before =
+            (struct known){ node->changed_at, fragmentation(fgd, node, free_milli, node->free[TESS_CPU]) };
     for (int i = 0; i < outcome->count; i++)
         free_milli[outcome->cards[i].card] = outcome->cards[i].free_milli;
     double after =
-        fragmentation(state, node, free_milli, node->free[TESS_CPU] - request->resources.common[TESS_CPU]);
+        fragmentation(fgd, node, free_milli, node->free[TESS_CPU] - request->resources.common[TESS_CPU]);
     /* The published score is in whole points, and the ties that this makes shape its results. */
-    return (float)-floor(100 / (1 + exp((after - before) / TESS_CARD_MILLI)));
+    return (float)-floor(100 / (1 + exp((after - before->fragmentation) / TESS_CARD_MILLI)));
 }
 
 const struct tess_strategy tess_fgd_strategy = {
