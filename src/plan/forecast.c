@@ -1,13 +1,14 @@
 #include "plan/forecast.h"
 
 #include "base/alloc.h"
+#include "plan/baseline.h"
 #include "plan/timeline.h"
 
 struct run {
     struct tess_forecast *forecast;
     struct tess_scenario *scenario;
     struct tess_trial *ours;
-    struct tess_trial baseline;
+    struct tess_baseline baseline;
     struct tess_placement *placements; /* of a replay, to rebuild its peak from */
 };
 
@@ -100,39 +101,6 @@ static tess_card_set cards_of(const struct tess_pod *holder)
     return cards;
 }
 
-/* For a pod that needs sharing even on an empty node, such as two containers on a node with one card. */
-static struct tess_pod *with_whole_cards(const struct tess_pod *ours)
-{
-    struct tess_pod *holder = tess_pod_new(ours->namespace);
-    tess_resources_add(&holder->resources, &ours->resources);
-    holder->unlocated_gpus = ours->unlocated_gpus + (int32_t)ours->share_count;
-    return holder;
-}
-
-static void place_in_baseline(struct run *run, size_t index)
-{
-    struct tess_trial *baseline = &run->baseline;
-    const struct tess_plan_pod *pod = &run->scenario->pods[index];
-    const struct tess_pod *ours = run->ours->held[index];
-    struct tess_node *node = tess_cluster_node(baseline->cluster, ours->node->index);
-    if (pod->node && ours->share_count == 0) {
-        tess_trial_add(baseline, index, node, with_whole_cards(ours));
-        return;
-    }
-    struct tess_placement placement;
-    bool fits = pod->node ? tess_placer_choose_on(baseline->placer, pod->request, node, &placement, NULL)
-                          : tess_placer_choose(baseline->placer, pod->request, &placement);
-    if (!fits) {
-        node = tess_trial_copy_node(baseline, node->index);
-        run->forecast->baseline_added_nodes++;
-        fits = tess_placer_choose_on(baseline->placer, pod->request, node, &placement, NULL);
-    }
-    if (fits)
-        tess_trial_place(baseline, index, &placement);
-    else
-        tess_trial_add(baseline, index, node, with_whole_cards(ours));
-}
-
 static void arrive(struct run *run, size_t index)
 {
     struct tess_forecast *forecast = run->forecast;
@@ -145,7 +113,7 @@ static void arrive(struct run *run, size_t index)
         forecast->fates[index] = (struct tess_fate){ .node = holder->node, .cards = cards_of(holder) };
         forecast->placed++;
         if (!forecast->options.no_baseline)
-            place_in_baseline(run, index);
+            tess_baseline_add(&run->baseline, index, holder);
     } else if (forecast->options.replay && !forecast->fates[index].reason) {
         explain(run, index);
     }
@@ -160,7 +128,7 @@ static void depart(struct run *run, size_t index)
 {
     tess_trial_remove(run->ours, index);
     if (!run->forecast->options.no_baseline)
-        tess_trial_remove(&run->baseline, index);
+        tess_baseline_remove(&run->baseline, index);
 }
 
 /* The weight is the share of the whole time for which this need lasts. */
@@ -193,7 +161,7 @@ static size_t play(struct run *run, const struct tess_event *events, size_t coun
         if (span == 0 && i + 1 == count)
             weight = 1;
         sample(&forecast->ours, run->ours->need, weight);
-        sample(&forecast->baseline, run->baseline.need, weight);
+        sample(&forecast->baseline, tess_baseline_need(&run->baseline), weight);
     }
     return peak;
 }
@@ -242,10 +210,9 @@ static void start(struct run *run)
     struct tess_forecast_options *options = &run->forecast->options;
     if (!options->placer.strategy)
         options->placer.strategy = tess_strategy_at(0);
-    tess_trial_start(run->ours, scenario, options->placer);
+    tess_trial_start(run->ours, scenario, scenario->node_count, options->placer);
     if (!options->no_baseline)
-        tess_trial_start(&run->baseline, scenario,
-                         (struct tess_placer_options){ .strategy = tess_strategy_find("whole-gpu") });
+        tess_baseline_start(&run->baseline, scenario);
     if (options->replay)
         run->placements = tess_alloc(scenario->pod_count, sizeof *run->placements);
     for (size_t i = 0; i < scenario->pod_count; i++)
@@ -276,7 +243,8 @@ void tess_forecast_run(struct tess_forecast *forecast, struct tess_scenario *sce
         if (!forecast->fates[i].node && !forecast->fates[i].reason)
             explain(&run, i);
     locate_whole_cards(forecast);
-    tess_trial_free(&run.baseline);
+    forecast->baseline_added_nodes = run.baseline.added_count;
+    tess_baseline_free(&run.baseline);
     free(run.placements);
 }
 

@@ -3,9 +3,7 @@
  *     tess_autoforecast forecast = { 0 };
  *     tess_forecast_run(&forecast, &scenario, (struct tess_forecast_options){ .replay = true });
  *
- * The baseline gets exactly the pods that the strategy placed. Where one does not fit, the baseline's cluster
- * grows by a copy of the node that the strategy chose, so its count is real even beyond the cluster's size.
- */
+ * The baseline (baseline.h) gets exactly the pods that the strategy placed. */
 #pragma once
 
 #include "plan/trial.h"

@@ -7,6 +7,7 @@ plan_sources = files(
   'scenario.c',
   'workloads.c',
   # Simulating.
+  'baseline.c',
   'forecast.c',
   'survey.c',
   'timeline.c',

@@ -15,7 +15,7 @@ static struct tess_node *add_node(struct tess_trial *trial, const char *name, si
     return tess_cluster_set_node(trial->cluster, name, &spec);
 }
 
-void tess_trial_start(struct tess_trial *trial, const struct tess_scenario *scenario,
+void tess_trial_start(struct tess_trial *trial, const struct tess_scenario *scenario, size_t node_count,
                       struct tess_placer_options options)
 {
     *trial = (struct tess_trial){
@@ -23,7 +23,7 @@ void tess_trial_start(struct tess_trial *trial, const struct tess_scenario *scen
         .cluster = tess_cluster_new(),
         .held = tess_alloc(scenario->pod_count, sizeof *trial->held),
     };
-    for (size_t i = 0; i < scenario->node_count; i++)
+    for (size_t i = 0; i < node_count; i++)
         add_node(trial, scenario->nodes[i].name, i);
     trial->placer = tess_placer_new(trial->cluster, options);
 }
@@ -39,8 +39,7 @@ void tess_trial_free(struct tess_trial *trial)
 
 struct tess_node *tess_trial_copy_node(struct tess_trial *trial, size_t node_index)
 {
-    /* Longer than any name in a scenario, so it is new. */
-    tess_autofree char *name = tess_format("%0*zu", TESS_PLAN_MAX_NAME + 1, trial->tally_count);
+    tess_autofree char *name = tess_format("copy %zu", trial->tally_count);
     return add_node(trial, name, node_index);
 }
 

@@ -12,7 +12,7 @@ struct tess_need {
 
 struct tess_trial {
     const struct tess_scenario *scenario;
-    struct tess_cluster *cluster; /* its first nodes are the scenario's, at the same indexes */
+    struct tess_cluster *cluster;
     struct tess_placer *placer;
     struct tess_pod **held; /* for each of the scenario's pods; NULL unless it is on a node now */
     struct tess_need need;
@@ -21,12 +21,12 @@ struct tess_trial {
     size_t tally_count;
 };
 
-/* The scenario must outlive the trial. */
-void tess_trial_start(struct tess_trial *trial, const struct tess_scenario *scenario,
+/* Starts with that many of the scenario's nodes, at the same indexes. The scenario must outlive it. */
+void tess_trial_start(struct tess_trial *trial, const struct tess_scenario *scenario, size_t node_count,
                       struct tess_placer_options options);
 void tess_trial_free(struct tess_trial *trial); /* accepts a zeroed one */
 
-/* Adds an empty node like that one of the scenario's. */
+/* Adds an empty node like that one of the scenario's, to a trial that started with none. */
 struct tess_node *tess_trial_copy_node(struct tess_trial *trial, size_t node_index);
 
 /* Pods are named by their index in the scenario. Adding takes the holder. */

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/quantity.h"
+#include "kube/containers.h"
 
 struct tess_workload {
     const char *key;           /* kind, namespace and name */
@@ -70,15 +71,8 @@ static int read_count(yyjson_val *parent, const char *field, int64_t *count, str
 
 static bool has_ended(yyjson_val *job)
 {
-    size_t index, count;
-    yyjson_val *condition;
-    yyjson_arr_foreach (tess_json_at(job, "status", "conditions"), index, count, condition) {
-        const char *type = tess_json_text(condition, "type");
-        if ((strcmp(type, "Complete") == 0 || strcmp(type, "Failed") == 0) &&
-            strcmp(tess_json_text(condition, "status"), "True") == 0)
-            return true;
-    }
-    return false;
+    return strcmp(tess_json_text(tess_condition_find(job, "Complete"), "status"), "True") == 0 ||
+           strcmp(tess_json_text(tess_condition_find(job, "Failed"), "status"), "True") == 0;
 }
 
 static bool is_suspended(yyjson_val *spec)

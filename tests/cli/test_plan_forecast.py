@@ -17,6 +17,12 @@ def test_the_baseline_holds_the_same_pods_even_beyond_the_cluster():
     assert (plan.summary["gpusSaved"], plan.summary["nodesSaved"]) == (6, 3)
 
 
+def test_the_baseline_reuses_the_nodes_that_it_added_once_pods_leave_them(tmp_path):
+    pods = ["a,1,1,1,100,,0,9", "b,1,1,1,100,,1,4", "c,1,1,1,100,,2,9", "d,1,1,1,100,,5,9"]
+    plan = Plan(*tables(tmp_path, ["n,9,9,1,T4"], pods), "--replay")
+    assert (plan.baseline["nodesNeeded"], plan.baseline["nodesAdded"]) == (3, 2)
+
+
 def test_the_baseline_counts_a_pod_whose_containers_must_share_a_card():
     sizes = {f"nvidia.com/container.{name}.gpu-memory.request": "4Gi" for name in "ab"}
     plan = plan_of([node("n", 1), pod("p", annotations=sizes, containers=[{"name": "a"}, {"name": "b"}])])
