@@ -15,6 +15,7 @@
 /* Kept for the next request when it ends, because a new libcurl handle costs more than a request does. */
 struct tess_http_transfer {
     struct tess_http_client *client;
+    struct tess_http_pool *pool;
     CURL *handle;
     unsigned certificate_serial;
     struct tess_http_request request;
@@ -29,7 +30,9 @@ struct tess_http_transfer {
 };
 
 struct tess_http_client {
-    struct tess_http_pool *pool;
+    /* Streams have a connection of their own, so that they and a burst of requests do not slow each other. */
+    struct tess_http_pool *requests;
+    struct tess_http_pool *streams;
     struct tess_http_server_access access;
     char *base_url;
     char *host_header;             /* these two only with a server name, */
@@ -37,7 +40,7 @@ struct tess_http_client {
     char *certificate_pem;
     char *key_pem;
     unsigned certificate_serial;
-    int64_t heard_at;
+    int64_t heard_at; /* in answer to a request */
     LIST_HEAD(, tess_http_transfer) spares, news;
 };
 
@@ -51,7 +54,8 @@ static bool is_streaming(struct tess_http_transfer *transfer)
 
 static void note_news(struct tess_http_transfer *transfer)
 {
-    transfer->client->heard_at = tess_monotonic_now();
+    if (transfer->pool == transfer->client->requests)
+        transfer->client->heard_at = tess_monotonic_now();
     if (!transfer->has_news && is_streaming(transfer)) {
         transfer->has_news = true;
         LIST_INSERT_HEAD(&transfer->client->news, transfer, link);
@@ -120,12 +124,13 @@ static void set_access(CURL *handle, const struct tess_http_client *client)
         curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
 }
 
-static struct tess_http_transfer *new_transfer(struct tess_http_client *client)
+static struct tess_http_transfer *new_transfer(struct tess_http_client *client, struct tess_http_pool *pool)
 {
     struct tess_http_transfer *transfer = TESS_NEW(struct tess_http_transfer);
     transfer->client = client;
+    transfer->pool = pool;
     transfer->certificate_serial = client->certificate_serial;
-    CURL *handle = transfer->handle = tess_http_pool_new_handle(client->pool);
+    CURL *handle = transfer->handle = tess_http_pool_new_handle(pool);
     set_access(handle, client);
     curl_easy_setopt(handle, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "tessera/" TESSERA_VERSION);
@@ -168,7 +173,7 @@ static void forget_news(struct tess_http_transfer *transfer)
 
 static void detach(struct tess_http_transfer *transfer)
 {
-    curl_multi_remove_handle(tess_http_pool_multi(transfer->client->pool), transfer->handle);
+    curl_multi_remove_handle(tess_http_pool_multi(transfer->pool), transfer->handle);
     forget_news(transfer);
     curl_slist_free_all(transfer->headers);
     transfer->headers = NULL;
@@ -214,8 +219,11 @@ static void disconnect_if_silent(struct tess_http_transfer *transfer)
     struct tess_http_client *client = transfer->client;
     int64_t now = tess_monotonic_now();
     int64_t waited = now - transfer->started_at;
-    if (waited >= SUSPICIOUS_SILENCE && now - client->heard_at >= TESS_MIN(waited, 10 * TESS_SECOND)) {
-        tess_http_pool_disconnect(client->pool);
+    if (transfer->pool == client->streams) {
+        tess_http_pool_disconnect(client->streams);
+    } else if (waited >= SUSPICIOUS_SILENCE && client->heard_at < transfer->started_at) {
+        tess_http_pool_disconnect(client->requests);
+        tess_http_pool_disconnect(client->streams); /* likely as dead, and slower to show it */
         client->heard_at = now;
     }
 }
@@ -239,6 +247,16 @@ static void finish(struct tess_http_transfer *transfer, CURLcode code)
     LIST_INSERT_HEAD(&client->spares, transfer, link);
 }
 
+static void finish_ended(struct tess_http_pool *pool)
+{
+    int left = 0;
+    for (CURLMsg *message; (message = curl_multi_info_read(tess_http_pool_multi(pool), &left));) {
+        char *transfer = NULL;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+        finish((struct tess_http_transfer *)transfer, message->data.result);
+    }
+}
+
 static void deliver(void *context)
 {
     struct tess_http_client *client = context;
@@ -247,12 +265,8 @@ static void deliver(void *context)
         if (!transfer->request.stream(transfer->request.context, &transfer->body))
             finish(transfer, CURLE_OK);
     }
-    int left = 0;
-    for (CURLMsg *message; (message = curl_multi_info_read(tess_http_pool_multi(client->pool), &left));) {
-        char *transfer = NULL;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
-        finish((struct tess_http_transfer *)transfer, message->data.result);
-    }
+    finish_ended(client->streams);
+    finish_ended(client->requests);
 }
 
 static void set_request(struct tess_http_transfer *transfer, const struct tess_http_request *request)
@@ -278,17 +292,17 @@ static void set_request(struct tess_http_transfer *transfer, const struct tess_h
 struct tess_http_transfer *tess_http_send(struct tess_http_client *client,
                                           const struct tess_http_request *request)
 {
-    struct tess_http_transfer *transfer = LIST_FIRST(&client->spares);
+    struct tess_http_transfer *transfer = request->stream ? NULL : LIST_FIRST(&client->spares);
     if (transfer)
         LIST_REMOVE(transfer, link);
     else
-        transfer = new_transfer(client);
+        transfer = new_transfer(client, request->stream ? client->streams : client->requests);
     transfer->request = *request;
     transfer->started_at = tess_monotonic_now();
     transfer->times_sent = 0;
     transfer->failure = 0;
     set_request(transfer, request);
-    curl_multi_add_handle(tess_http_pool_multi(client->pool), transfer->handle);
+    curl_multi_add_handle(tess_http_pool_multi(transfer->pool), transfer->handle);
     return transfer;
 }
 
@@ -306,7 +320,9 @@ void tess_http_client_set_certificate(struct tess_http_client *client, const cha
 struct tess_http_client *tess_http_client_new(struct event_base *loop, struct tess_http_server_access access)
 {
     struct tess_http_client *client = TESS_NEW(struct tess_http_client);
-    client->pool = tess_http_pool_new(loop, deliver, client);
+    client->requests = tess_http_pool_new(loop, deliver, client);
+    client->streams = tess_http_pool_new(loop, deliver, client);
+    tess_http_pool_pace(client->streams, client->requests);
     client->access = access;
     const struct tess_origin *origin = access.origin;
     client->base_url =
@@ -325,7 +341,8 @@ void tess_http_client_free(struct tess_http_client *client)
     if (!client)
         return;
     tess_http_client_set_certificate(client, NULL, NULL);
-    tess_http_pool_free(client->pool);
+    tess_http_pool_free(client->requests);
+    tess_http_pool_free(client->streams);
     curl_slist_free_all(client->connect_to);
     free(client->host_header);
     free(client->base_url);

@@ -15,27 +15,67 @@ enum {
     IDLE_CONNECTIONS = 128,    /* enough for a full pipeline through a proxy that has only HTTP/1.1 */
 };
 
+/* libcurl visits every transfer on a connection, at a system call or two each, whenever a byte arrives on it.
+ * So a busy connection is left to fill for a moment between reads. With many requests queued at the server
+ * that delays little, and with few there is no pause. */
+#define BUSY_TRANSFERS 4
+#define PAUSE_PER_TRANSFER 400
+#define LONGEST_PAUSE (8 * TESS_MILLISECOND)
+
+struct watch {
+    struct tess_http_pool *pool;
+    struct event *readable;
+    struct event *writable;
+    struct tess_timer pause;
+    bool wants_read;
+};
+
 struct tess_http_pool {
     struct event_base *loop;
     CURLM *multi;
     struct tess_timer timer;
-    struct tess_map watches; /* descriptor to struct event, while libcurl waits on it */
+    struct tess_map watches; /* descriptor to struct watch, while libcurl waits on it */
     int *connections;        /* descriptors, idle ones included */
     size_t connection_count;
+    int running;
+    const struct tess_http_pool *pacer;
     void (*progressed)(void *);
     void *context;
 };
 
 static void drive(struct tess_http_pool *pool, curl_socket_t fd, int ready)
 {
-    int running = 0;
-    curl_multi_socket_action(pool->multi, fd, ready, &running);
+    curl_multi_socket_action(pool->multi, fd, ready, &pool->running);
     pool->progressed(pool->context);
 }
 
-static void on_ready(evutil_socket_t fd, short what, void *pool)
+static void update_reading(void *context)
 {
-    drive(pool, fd, (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
+    struct watch *watch = context;
+    if (watch->wants_read && !tess_timer_is_started(&watch->pause))
+        event_add(watch->readable, NULL);
+    else
+        event_del(watch->readable);
+}
+
+static int64_t pause_for(const struct tess_http_pool *pool)
+{
+    if (pool->pacer)
+        return pause_for(pool->pacer) == LONGEST_PAUSE ? LONGEST_PAUSE : 0;
+    int64_t sharing = pool->running / (int64_t)TESS_MAX(pool->watches.count, 1);
+    return sharing < BUSY_TRANSFERS ? 0 : TESS_MIN(sharing * PAUSE_PER_TRANSFER, LONGEST_PAUSE);
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *context)
+{
+    struct watch *watch = context;
+    struct tess_http_pool *pool = watch->pool;
+    int64_t pause = what & EV_READ ? pause_for(pool) : 0;
+    if (pause > 0) {
+        tess_timer_start(&watch->pause, pause);
+        update_reading(watch);
+    }
+    drive(pool, fd, what & EV_READ ? CURL_CSELECT_IN : CURL_CSELECT_OUT);
 }
 
 static void on_timer(void *pool)
@@ -43,10 +83,26 @@ static void on_timer(void *pool)
     drive(pool, CURL_SOCKET_TIMEOUT, 0);
 }
 
-static void free_watch(void *watch)
+static struct watch *new_watch(struct tess_http_pool *pool, curl_socket_t fd)
 {
-    if (watch)
-        event_free(watch);
+    struct watch *watch = TESS_NEW(struct watch);
+    watch->pool = pool;
+    watch->readable = tess_allocated(event_new(pool->loop, fd, EV_READ | EV_PERSIST, on_ready, watch));
+    watch->writable = tess_allocated(event_new(pool->loop, fd, EV_WRITE | EV_PERSIST, on_ready, watch));
+    tess_timer_init(&watch->pause, pool->loop, update_reading, watch);
+    tess_map_put(&pool->watches, &fd, sizeof fd, watch);
+    return watch;
+}
+
+static void free_watch(void *context)
+{
+    struct watch *watch = context;
+    if (!watch)
+        return;
+    event_free(watch->readable);
+    event_free(watch->writable);
+    tess_timer_stop(&watch->pause);
+    free(watch);
 }
 
 static int watch_socket(CURL *handle, curl_socket_t fd, int wanted, void *context, void *socket_context)
@@ -54,14 +110,18 @@ static int watch_socket(CURL *handle, curl_socket_t fd, int wanted, void *contex
     (void)handle;
     (void)socket_context;
     struct tess_http_pool *pool = context;
-    free_watch(tess_map_remove(&pool->watches, &fd, sizeof fd));
-    if (wanted == CURL_POLL_REMOVE)
+    if (wanted == CURL_POLL_REMOVE) {
+        free_watch(tess_map_remove(&pool->watches, &fd, sizeof fd));
         return 0;
-    int what = (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
-    struct event *watch =
-        tess_allocated(event_new(pool->loop, fd, (short)(what | EV_PERSIST), on_ready, pool));
-    tess_map_put(&pool->watches, &fd, sizeof fd, watch);
-    event_add(watch, NULL);
+    }
+    struct watch *watch = tess_map_get(&pool->watches, &fd, sizeof fd);
+    watch = watch ? watch : new_watch(pool, fd);
+    watch->wants_read = wanted & CURL_POLL_IN;
+    update_reading(watch);
+    if (wanted & CURL_POLL_OUT)
+        event_add(watch->writable, NULL);
+    else
+        event_del(watch->writable);
     return 0;
 }
 
@@ -119,6 +179,11 @@ void tess_http_pool_free(struct tess_http_pool *pool)
     free(pool->connections);
     free(pool);
     curl_global_cleanup();
+}
+
+void tess_http_pool_pace(struct tess_http_pool *pool, const struct tess_http_pool *other)
+{
+    pool->pacer = other;
 }
 
 CURLM *tess_http_pool_multi(struct tess_http_pool *pool)

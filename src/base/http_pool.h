@@ -11,6 +11,9 @@ struct tess_http_pool;
 struct tess_http_pool *tess_http_pool_new(struct event_base *loop, void (*progressed)(void *), void *context);
 void tess_http_pool_free(struct tess_http_pool *pool); /* remove every transfer first */
 
+/* Reads less often while the other pool is saturated, when news could not be acted on at once anyway. */
+void tess_http_pool_pace(struct tess_http_pool *pool, const struct tess_http_pool *other);
+
 CURLM *tess_http_pool_multi(struct tess_http_pool *pool);
 CURL *tess_http_pool_new_handle(struct tess_http_pool *pool);
 

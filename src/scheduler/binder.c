@@ -10,7 +10,8 @@
 
 #define WINDOW 64
 #define BINDING_TIMEOUT (15 * TESS_SECOND)
-#define WATCH_PATIENCE (5 * TESS_SECOND) /* for the watch to show what a reply has told us */
+#define CONFLICT_PATIENCE (10 * TESS_SECOND) /* for the watch to show what a reply has told us */
+#define SUCCESS_PATIENCE (120 * TESS_SECOND)
 #define TRIES_BEFORE_FENCE 3
 
 struct tess_binding {
@@ -120,8 +121,9 @@ static void follow_up(struct tess_binding *binding, enum tess_binding_result res
     }
     /* After a conflict the watch normally shows why. If it does not, the 409 was a webhook's. */
     int64_t delay = tess_backoff_next(&binding->backoff);
-    bool expects_news = result == TESS_BINDING_BOUND || result == TESS_BINDING_CONFLICT;
-    tess_timer_start(&binding->resend, expects_news ? TESS_MAX(delay, WATCH_PATIENCE) : delay);
+    if (result == TESS_BINDING_CONFLICT)
+        delay = TESS_MAX(delay, CONFLICT_PATIENCE);
+    tess_timer_start(&binding->resend, binding->accepted ? SUCCESS_PATIENCE : delay);
     if (!binding->accepted &&
         (result == TESS_BINDING_REFUSED || binding->backoff.failures >= TRIES_BEFORE_FENCE)) {
         binding->fencing = true;

@@ -8,7 +8,7 @@
 
 #define TIME_SLICE (2 * TESS_MILLISECOND) /* then the sockets get a turn */
 #define SETTLE_TIME TESS_SECOND
-#define BACKGROUND_WRITES 8
+#define BACKGROUND_WRITES 16 /* more would cost less each, but queue ahead of a new pod's Binding */
 #define TRICKLE_INTERVAL (200 * TESS_MILLISECOND)
 
 void tess_term_poke(struct tess_term *term)
