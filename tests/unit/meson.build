@@ -2,10 +2,18 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 # Each file NAME_test.c is one program, listed with the folder that it tests.
 unit_tests = {
+  'child': base,
   'document': base,
+  'exec_credential': kube,
+  'kubeconfig': kube,
   'map': base,
+  'metrics': base,
+  'mirror': kube,
   'openb': plan,
   'quantity': base,
+  'queue': scheduler,
+  'recorder': kube,
+  'url': base,
 }
 
 foreach name, tested : unit_tests
