@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/quantity.h"
 #include "kube/containers.h"
+#include "kube/names.h"
 
 struct tess_workload {
     const char *key;           /* kind, namespace and name */
@@ -141,6 +142,23 @@ static int read_template(const struct tess_object *object, yyjson_val *spec, str
     return 0;
 }
 
+/* A common slip, after which the pods would run with no GPU at all. */
+static void note_misplaced_request(const struct tess_object *object, const struct tess_request *request,
+                                   struct tess_scenario *scenario)
+{
+    yyjson_obj_iter annotations = yyjson_obj_iter_with(tess_json_at(object->json, "metadata", "annotations"));
+    for (yyjson_val *entry; request->ask_count == 0 && (entry = yyjson_obj_iter_next(&annotations));) {
+        const char *key = tess_json_string(entry);
+        if (strcmp(key, TESS_FRACTION_ANNOTATION) != 0 && strcmp(key, TESS_MEMORY_ANNOTATION) != 0 &&
+            !strstr(key, TESS_REQUEST_SUFFIX))
+            continue;
+        tess_scenario_note(scenario,
+                           tess_format("%s %s gets no GPU: move the annotation %.200s to its pod template.",
+                                       object->kind, object->name, key));
+        return;
+    }
+}
+
 /* Objects with a generateName are all different, so only the others can be repeated. */
 static int name_workload(struct tess_workloads *workloads, const struct tess_object *object,
                          struct tess_workload *workload, struct tess_scenario *scenario,
@@ -174,6 +192,8 @@ int tess_workloads_add(struct tess_workloads *workloads, const struct tess_objec
         return tess_error_code(err);
     if (count_pods(object, spec, &workload, err) < 0)
         return tess_object_wrap(object, err);
+    if (!is(object, "Pod"))
+        note_misplaced_request(object, workload.like.request, scenario);
     *TESS_APPEND(workloads->items, workloads->count) = workload;
     return 0;
 }

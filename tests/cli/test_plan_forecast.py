@@ -113,6 +113,17 @@ def test_running_pods_are_repacked_unless_they_are_kept():
     assert kept.summary["gpusAllocated"] == 2
 
 
+def test_a_kept_fraction_with_no_record_yields_to_pods_whose_cards_are_known():
+    cards = node("n")
+    cards["metadata"]["annotations"] = {
+        "tessera.dev/gpus": '[{"uuid": "GPU-a", "memoryMiB": 1000}, {"uuid": "GPU-b", "memoryMiB": 1000}]'}
+    recorded = {"nvidia.com/container.main.gpus.devices": "GPU-a",
+                "nvidia.com/container.main.gpu-memory.request": "700Mi"}
+    plan = plan_of([cards, running("loose", "n", 0.7), running("known", "n", annotations=recorded)],
+                   "--keep-bound")
+    assert plan.placed == {"loose": ("n", [1]), "known": ("n", [0])}
+
+
 def test_daemons_go_first_on_every_node_that_admits_them_and_make_none_needed():
     plan = plan_of([
         node("n", cpu="2"), node("cordoned", spec={"unschedulable": True}),

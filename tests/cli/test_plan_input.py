@@ -111,6 +111,12 @@ def test_workloads_of_different_kinds_may_share_a_name():
     assert len(plan.placed) == 3 and list(plan.placed)[-1] == "w-0"
 
 
+def test_a_request_on_a_workload_instead_of_its_template_is_pointed_out():
+    slip = workload("Deployment", "w", template(), metadata={"annotations": {"gpu-fraction": "0.5"}})
+    plan = plan_of([node("n"), slip])
+    assert plan.placed == {"w-0": ("n", [])} and "move the annotation gpu-fraction" in plan.notes
+
+
 def test_what_is_skipped_is_counted_in_a_note():
     plan = plan_of([
         node("n"), pod("done", 0.5, status={"phase": "Succeeded"}),

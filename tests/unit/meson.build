@@ -6,6 +6,7 @@ unit_tests = {
   'document': base,
   'exec_credential': kube,
   'kubeconfig': kube,
+  'forecast': plan,
   'map': base,
   'metrics': base,
   'mirror': kube,
