@@ -12,6 +12,7 @@ struct tess_workload {
     const char *key;           /* kind, namespace and name */
     struct tess_plan_pod like; /* each of its pods, with the workload's own name */
     int64_t replicas, first_ordinal;
+    bool stateful;   /* its pods' names are known in advance */
     size_t position; /* how many pods came before it */
 };
 
@@ -184,7 +185,9 @@ static int name_workload(struct tess_workloads *workloads, const struct tess_obj
 int tess_workloads_add(struct tess_workloads *workloads, const struct tess_object *object,
                        struct tess_scenario *scenario, struct tess_error *err)
 {
-    struct tess_workload workload = { .replicas = 1, .position = scenario->pod_count };
+    struct tess_workload workload = { .replicas = 1,
+                                      .stateful = is(object, "StatefulSet"),
+                                      .position = scenario->pod_count };
     yyjson_val *spec = is(object, "CronJob") ? tess_json_at(object->json, "spec", "jobTemplate", "spec")
                                              : tess_json_at(object->json, "spec");
     if (name_workload(workloads, object, &workload, scenario, err) < 0 ||
@@ -208,13 +211,19 @@ static int check_total(const struct tess_workloads *workloads, size_t named_pods
     int64_t room = TESS_PLAN_MAX_PODS - (int64_t)named_pods;
     for (size_t i = 0; i < workloads->count; i++) {
         const struct tess_workload *workload = &workloads->items[i];
-        room -= is_in_input(workloads, workload) ? 0 : workload->replicas;
+        room -= is_in_input(workloads, workload) && !workload->stateful ? 0 : workload->replicas;
         if (room < 0)
             return tess_fail_at(err, workload->like.origin, -E2BIG,
                                 "%s: its replicas take the plan past the limit of %d pods", workload->key,
                                 TESS_PLAN_MAX_PODS);
     }
     return 0;
+}
+
+static bool is_taken(const struct tess_map *taken, const struct tess_request *request, const char *name)
+{
+    tess_autofree char *key = tess_format("%s/%s", request->namespace, name);
+    return tess_map_get(taken, TESS_KEY(key)) != NULL;
 }
 
 static bool take_name(struct tess_map *taken, const struct tess_request *request, const char *name)
@@ -258,7 +267,8 @@ static int add_daemons(const struct tess_plan_pod *like, struct tess_map *taken,
     return 0;
 }
 
-static int add_pods(const struct tess_workload *workload, struct tess_map *taken,
+/* A StatefulSet creates no pod while the one before it waits, so a dump may hold only the first few. */
+static int add_pods(const struct tess_workload *workload, bool only_missing, struct tess_map *taken,
                     struct tess_scenario *scenario, struct tess_error *err)
 {
     const struct tess_plan_pod *like = &workload->like;
@@ -267,6 +277,8 @@ static int add_pods(const struct tess_workload *workload, struct tess_map *taken
     for (int64_t i = 0; i < workload->replicas; i++) {
         uint64_t ordinal = (uint64_t)workload->first_ordinal + (uint64_t)i;
         tess_autofree char *name = tess_format("%s-%" PRIu64, like->name, ordinal);
+        if (only_missing && is_taken(taken, like->request, name))
+            continue;
         if (add_replica(like, name, like->node, taken, scenario, err) < 0)
             return tess_error_code(err);
     }
@@ -293,10 +305,12 @@ int tess_workloads_expand(struct tess_workloads *workloads, struct tess_scenario
     for (size_t position = 0, next = 0; position <= named_count; position++) {
         for (; status == 0 && next < workloads->count && workloads->items[next].position == position;
              next++) {
-            if (is_in_input(workloads, &workloads->items[next]))
+            const struct tess_workload *workload = &workloads->items[next];
+            bool in_input = is_in_input(workloads, workload);
+            if (in_input && !workload->stateful)
                 represented++;
             else
-                status = add_pods(&workloads->items[next], &taken, scenario, err);
+                status = add_pods(workload, in_input, &taken, scenario, err);
         }
         if (position < named_count)
             *TESS_APPEND(scenario->pods, scenario->pod_count) = named[position];

@@ -106,6 +106,12 @@ def test_a_workload_is_not_counted_beside_its_own_pods():
     assert plan.json["placements"][-1]["namespace"] == "other"
 
 
+def test_a_stateful_set_adds_the_pods_that_it_has_yet_to_create():
+    plan = plan_of([node("n"), pod("db-0", metadata=owned_by("StatefulSet", "db")),
+                    workload("StatefulSet", "db", replicas=3)])
+    assert list(plan.placed) == ["db-0", "db-1", "db-2"]
+
+
 def test_workloads_of_different_kinds_may_share_a_name():
     plan = plan_of([node("n"), workload("Deployment", "w"), workload("Job", "w"), pod("w-0")])
     assert len(plan.placed) == 3 and list(plan.placed)[-1] == "w-0"
