@@ -5,11 +5,14 @@
 #include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/listener.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/quantity.h"
 
@@ -18,10 +21,13 @@ enum {
     UNREAD_BYTES = 4 * HEADER_BYTES,
     IDLE_SECONDS = 10,
     ACCEPT_PAUSE_MS = 200,
+    MOST_DESCRIPTORS = 512,
 };
 
 struct tess_status_server {
     struct evhttp *http;
+    struct evconnlistener *listener;
+    struct tess_timer pause;
     struct tess_status_source source;
 };
 
@@ -54,29 +60,31 @@ static void on_request(struct evhttp_request *request, void *context)
     evhttp_send_reply(request, status, NULL, NULL);
 }
 
-/* Without the watermark, a client that sends and never reads would be buffered without limit. */
+static void resume_accepting(void *context)
+{
+    struct tess_status_server *server = context;
+    evconnlistener_enable(server->listener);
+}
+
+/* libevent cannot limit connections, so this judges by the descriptors in use: the kernel gives out the
+ * lowest that is free. Callers must not use up those that the daemon's real work needs. */
+static bool is_crowded(const struct tess_status_server *server)
+{
+    tess_autoclose int lowest_free = fcntl(evconnlistener_get_fd(server->listener), F_DUPFD_CLOEXEC, 0);
+    return lowest_free < 0 || lowest_free >= TESS_MIN(MOST_DESCRIPTORS, getdtablesize() / 2);
+}
+
 static struct bufferevent *new_connection(struct event_base *loop, void *context)
 {
-    (void)context;
+    struct tess_status_server *server = context;
+    if (is_crowded(server)) {
+        evconnlistener_disable(server->listener);
+        tess_timer_start(&server->pause, ACCEPT_PAUSE_MS * TESS_MILLISECOND);
+    }
+    /* Without the watermark, a client that sends and never reads would be buffered without limit. */
     struct bufferevent *connection = tess_allocated(bufferevent_socket_new(loop, -1, 0));
     bufferevent_setwatermark(connection, EV_READ, 0, UNREAD_BYTES);
     return connection;
-}
-
-static void resume_accepting(evutil_socket_t fd, short what, void *listener)
-{
-    (void)fd;
-    (void)what;
-    evconnlistener_enable(listener);
-}
-
-/* With no descriptors left the socket stays readable, and the loop would spin. */
-static void pause_accepting(struct evconnlistener *listener, void *context)
-{
-    (void)context;
-    evconnlistener_disable(listener);
-    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting, listener,
-                    &(struct timeval){ .tv_usec = ACCEPT_PAUSE_MS * TESS_MILLISECOND });
 }
 
 static int resolve(const char *address, struct addrinfo **found, struct tess_error *err)
@@ -127,22 +135,24 @@ int tess_status_server_new(struct event_base *loop, const char *address, struct 
 
     struct evhttp *http = tess_allocated(evhttp_new(loop));
     *server = TESS_NEW(struct tess_status_server);
-    **server = (struct tess_status_server){ .http = http, .source = source };
+    **server = (struct tess_status_server){ .http = http, .listener = listener, .source = source };
+    tess_timer_init(&(*server)->pause, loop, resume_accepting, *server);
     evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(http, HEADER_BYTES);
     evhttp_set_max_body_size(http, 0);
     evhttp_set_timeout(http, IDLE_SECONDS);
-    evhttp_set_bevcb(http, new_connection, NULL);
+    evhttp_set_bevcb(http, new_connection, *server);
     evhttp_set_gencb(http, on_request, *server);
     evhttp_bind_listener(http, listener);
-    evconnlistener_set_error_cb(listener, pause_accepting);
     log_address(evconnlistener_get_fd(listener));
     return 0;
 }
 
 void tess_status_server_free(struct tess_status_server *server)
 {
-    if (server)
-        evhttp_free(server->http);
+    if (!server)
+        return;
+    tess_timer_stop(&server->pause);
+    evhttp_free(server->http);
     free(server);
 }

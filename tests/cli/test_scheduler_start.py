@@ -1,10 +1,13 @@
 """`tessera scheduler` before it has reached a cluster: options, kubeconfig errors and its own HTTP server."""
 
+import contextlib
 import http.client
 import json
 import re
+import resource
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -24,16 +27,23 @@ def kubeconfig(tmp_path):
 
 
 @pytest.fixture
-def port(kubeconfig, tmp_path):
+def daemon(kubeconfig, tmp_path):
+    """Its process id and port."""
     log = tmp_path / "log"
     with log.open("w") as output:
         process = subprocess.Popen([tessera_program(), "scheduler", kubeconfig, "--listen=127.0.0.1:0"],
                                    stderr=output)
     try:
-        yield int(wait_for(lambda: re.search(r"address=127.0.0.1:(\d+)\n", log.read_text()), "the port")[1])
+        found = wait_for(lambda: re.search(r"address=127.0.0.1:(\d+)\n", log.read_text()), "the port")
+        yield process.pid, int(found[1])
     finally:
         process.terminate()
         assert process.wait(30) == 0, log.read_text()
+
+
+@pytest.fixture
+def port(daemon):
+    return daemon[1]
 
 
 def run(*arguments):
@@ -95,3 +105,18 @@ def test_its_server_refuses_what_it_does_not_serve_and_goes_on(port):
         assert request(port, "/metrics", headers={"Content-Length": "1000000000"})[0] == 413
         assert request(port, "/metrics", headers={"Large": "x" * 17000})[0] in (400, 413, 431)
         assert request(port, "/healthz", "HEAD") == (200, "")
+
+
+def test_idle_callers_cannot_use_up_its_descriptors(daemon):
+    pid, port = daemon
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (64, 64))
+
+    def descriptors():
+        return len(list(Path(f"/proc/{pid}/fd").iterdir()))
+
+    with contextlib.ExitStack() as callers:
+        for _ in range(100):
+            callers.enter_context(socket.create_connection(("127.0.0.1", port)))
+        wait_for(lambda: descriptors() >= 32, "the connections to be accepted")
+        assert descriptors() < 64
+    assert request(port, "/healthz") == (200, "ok\n")
