@@ -154,7 +154,7 @@ def test_a_password_is_sent_as_basic_authentication(scene, proxy, gate, kubeconf
     scene.place(pod("p", THIRD))
 
 
-def test_impersonation_has_the_rights_of_the_user_and_groups_named(scene, cluster, kubeconfig, start_scheduler):
+def test_impersonation_has_the_rights_of_those_named(scene, cluster, kubeconfig, start_scheduler):
     user = {"token": cluster.tokens["admin"], "as": "ann", "as-uid": "7", "as-user-extra": {"a.b/c d": ["e"]}}
     powerless = start_scheduler(kubeconfig=kubeconfig(user), wait=False)
     wait_for_log(powerless.process, r"User \"ann\" cannot list")
