@@ -221,7 +221,7 @@ void tess_binder_bind(struct tess_waiter *waiter, const struct tess_placement *p
 
 bool tess_binder_needs_fence(const struct tess_waiter *waiter)
 {
-    return waiter->binding && waiter->binding->fencing;
+    return waiter->binding ? waiter->binding->fencing : waiter->inherited;
 }
 
 size_t tess_binder_room(const struct tess_binder *binder)

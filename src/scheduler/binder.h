@@ -34,5 +34,5 @@ struct tess_pod *tess_binder_confirm(struct tess_waiter *waiter, const char *nod
 /* The watch shows another version of the pod with no node, or that it is gone. Frees any room held for it. */
 void tess_binder_let_go(struct tess_waiter *waiter);
 
-/* Whether only a new version of the pod can free its room. */
+/* Whether the pod needs a new version, to void a Binding that we have given up on or did not send. */
 bool tess_binder_needs_fence(const struct tess_waiter *waiter);

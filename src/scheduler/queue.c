@@ -139,6 +139,22 @@ void tess_queue_wake(struct tess_queue *queue)
     queue->checked_at = versions.any;
 }
 
+static void visit_pods(const struct tess_shape *shape, void (*visit)(struct tess_waiter *))
+{
+    for (size_t i = 0; i < shape->pods.count; i++)
+        visit(waiter_of(shape->pods.items[i]));
+}
+
+void tess_queue_visit_fitting(struct tess_queue *queue, void (*visit)(struct tess_waiter *))
+{
+    for (size_t i = 0; i < queue->ready.count; i++) {
+        const struct tess_shape *shape = shape_of(queue->ready.items[i]);
+        struct tess_placement placement;
+        if (tess_placer_choose(queue->placer, first_of(shape)->request, &placement))
+            visit_pods(shape, visit);
+    }
+}
+
 static void park(struct tess_queue *queue, struct tess_shape *shape)
 {
     tess_heap_remove(&queue->ready, &shape->in_ready);
@@ -146,8 +162,7 @@ static void park(struct tess_queue *queue, struct tess_shape *shape)
     shape->parked = shape->was_unfit = true;
     shape->unfit_at = tess_cluster_versions(queue->cluster).any;
     queue->parked_pods += shape->pods.count;
-    for (size_t i = 0; i < shape->pods.count; i++)
-        queue->on_parked(waiter_of(shape->pods.items[i]));
+    visit_pods(shape, queue->on_parked);
 }
 
 struct tess_waiter *tess_queue_try_next(struct tess_queue *queue, struct tess_placement *placement)

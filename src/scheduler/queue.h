@@ -39,5 +39,8 @@ static inline bool tess_queue_has_ready(const struct tess_queue *queue)
     return queue->ready.count > 0;
 }
 
+/* Visits each pod that would fit if it came first. The visitor must not change the queue. */
+void tess_queue_visit_fitting(struct tess_queue *queue, void (*visit)(struct tess_waiter *));
+
 /* Tries the first ready pod. If it fits, it leaves the queue and is returned; if not, its shape is parked. */
 struct tess_waiter *tess_queue_try_next(struct tess_queue *queue, struct tess_placement *placement);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/encoding.h"
 #include "base/log.h"
 #include "scheduler/term.h"
 
@@ -185,8 +186,10 @@ static void check(struct tess_reporter *reporter, struct tess_report *report)
     report->checked_at = tess_monotonic_now();
     report->checked_epoch = epoch_of(reporter);
     report->new_cause = report->new_version = report->conflicted = false;
+    tess_autobuffer raw = { 0 };
+    const char *reason = diagnose(waiter, &raw);
     tess_autobuffer text = { 0 };
-    const char *reason = diagnose(waiter, &text);
+    tess_text_add_printable(&text, tess_buffer_text(&raw));
     const char *message = tess_buffer_text(&text);
     bool shown = reason && strcmp(reason, waiter->shown_reason) == 0 &&
                  strcmp(message, waiter->shown_message) == 0 && !tess_binder_needs_fence(waiter);

@@ -87,13 +87,29 @@ static void work(void *context)
         term->drained(term->drain_context);
 }
 
+static void inherit(struct tess_waiter *waiter)
+{
+    waiter->inherited = true;
+}
+
+/* What a killed predecessor had sent may still be on its way, for any pod that fits. The settling time lets
+ * the watch show it. After that each such pod gets a new version, by being bound or told why not, which voids
+ * the old Binding. */
+static void guard_against_predecessor(struct tess_term *term)
+{
+    term->wary = false;
+    tess_queue_visit_fitting(&term->queue, inherit);
+    if (term->waiter_count == 0)
+        tess_timer_stop(&term->settle);
+}
+
 static void on_pod_currency(void *context)
 {
     struct tess_term *term = context;
     if (tess_watcher_is_current(term->pods)) {
         tess_log(TESS_INFO, "up to date with pods");
-        if (term->waiter_count == 0) /* then no Binding of a predecessor has a pod to land on */
-            tess_timer_stop(&term->settle);
+        if (term->wary)
+            guard_against_predecessor(term);
     }
     tess_term_poke(term);
 }
@@ -127,9 +143,8 @@ struct tess_term *tess_term_new(struct tess_client *client, const struct tess_sc
     tess_timer_init(&term->work, loop, work, term);
     tess_timer_init(&term->settle, loop, poke, term);
     tess_timer_init(&term->trickle, loop, poke, term);
-    /* What a killed predecessor had sent may still be passing through the API server. The watch will show it.
-     */
-    if (!handed_over)
+    term->wary = !handed_over;
+    if (term->wary)
         tess_timer_start(&term->settle, SETTLE_TIME);
     struct tess_watcher_options nodes = { .path = "/api/v1/nodes",
                                           .handlers = tess_node_handlers(term),

@@ -21,6 +21,7 @@ struct tess_term {
     const struct tess_scheduler_options *options;
     struct tess_stats *stats;
     int64_t number; /* 0 without an election */
+    bool wary;      /* of an earlier leader's Bindings, until the pods have been listed */
 
     struct tess_cluster *cluster;
     struct tess_placer *placer;

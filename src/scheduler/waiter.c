@@ -33,6 +33,7 @@ void tess_waiter_read(struct tess_waiter *waiter, yyjson_val *pod)
         waiter->priority = yyjson_get_int(tess_json_at(pod, "spec", "priority"));
         tess_timestamp_parse(tess_json_text(metadata, "creationTimestamp"), &waiter->created);
     }
+    waiter->inherited = false;
     waiter->gated = yyjson_arr_size(tess_json_at(pod, "spec", "schedulingGates")) > 0;
     yyjson_val *condition = unscheduled_condition(pod);
     set_text(&waiter->shown_reason, tess_json_text(condition, "reason"));

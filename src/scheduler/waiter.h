@@ -36,6 +36,7 @@ struct tess_waiter {
     char *refusal; /* why its last Binding failed */
     struct tess_timer rest;
     struct tess_backoff backoff;
+    bool inherited; /* an earlier leader may have a Binding on its way for this version */
 
     /* The reporter's. */
     struct tess_report *report;
