@@ -17,6 +17,7 @@ from scene import THIRD
 
 from sim.cluster import L40S, Api, ApiError, node, pod, wait_for
 from sim.cluster.api import PODS, path_of
+from sim.cluster.objects import namespace
 from sim.cluster.scheduler import tessera_program
 from sim.cluster.workspace import ROOT
 
@@ -97,7 +98,7 @@ def gate(cluster, proxy):
 @pytest.fixture
 def account(scene, api):
     """A ServiceAccount with exactly the permissions that the manual lists."""
-    scene.add_namespace("tessera")
+    scene.add_once(namespace("tessera"))
     manual = (ROOT / "docs/scheduler.md").read_text()
     roles = list(yaml.safe_load_all(manual.split("```yaml\n")[1].split("```")[0]))
     made = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "sa", "namespace": "tessera"}}

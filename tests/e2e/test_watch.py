@@ -76,9 +76,17 @@ def test_a_bookmark_moves_the_version_on_past_changes_that_the_watch_does_not_sh
     api.patch(f"{finished}/status", {"status": {"phase": "Succeeded"}})
     proxy.inject(POD_WATCH, shorten, times=None)
     run_with(kubeconfig=proxy.kubeconfig)
-    unseen = int(api.patch(finished, {"metadata": {"labels": {"a": "b"}}})["metadata"]["resourceVersion"])
-    wait_for(lambda: any(int(each["resourceVersion"][0]) >= unseen for each in queries(proxy, POD_WATCH)),
-             "a watch from the bookmark")
+
+    def change_unseen():
+        changed = api.patch(finished, {"metadata": {"annotations": {"at": str(time.monotonic())}}})
+        return int(changed["metadata"]["resourceVersion"])
+
+    def watches_from(version):
+        change_unseen()  # Only a change made during the watch earns it a bookmark.
+        return any(int(each["resourceVersion"][0]) >= version for each in queries(proxy, POD_WATCH))
+
+    first_unseen = change_unseen()
+    wait_for(lambda: watches_from(first_unseen), "a watch from the bookmark")
     assert len(queries(proxy, POD_LIST)) == 1
 
 
