@@ -93,10 +93,16 @@ struct trial trial_run(const struct schedule *schedule, const struct tess_strate
             depart(&simulation, leavers[gone]);
         placed += arrive(&simulation, placer, &pods[i]) ? pods[i].arrival->demand : 0;
         arrived += pods[i].arrival->demand;
-        if (lround(100 * arrived / schedule->capacity) == 100) {
+        long percent = lround(100 * arrived / schedule->capacity);
+        if (percent == 100 || (percent > 100 && samples == 0)) { /* one large pod may step over it */
             allocated_at_full += simulation.allocated;
             samples++;
         }
+    }
+    double on_nodes_in_use = 0;
+    for (size_t i = 0; i < schedule->node_count; i++) {
+        const struct tess_node *node = tess_cluster_node(simulation.cluster, i);
+        on_nodes_in_use += LIST_EMPTY(&node->pods) ? 0 : node_capacity(&node->spec);
     }
     tess_placer_free(placer);
     tess_cluster_free(simulation.cluster);
@@ -105,6 +111,7 @@ struct trial trial_run(const struct schedule *schedule, const struct tess_strate
         [ALLOCATION_OVER_TIME] =
             100 * simulation.allocated_time / (end - simulation.measured_from) / schedule->capacity,
         [DEMAND_PLACED] = 100 * placed / arrived,
+        [NODE_DENSITY] = 100 * simulation.allocated / on_nodes_in_use,
         [DENSITY] = 100 * simulation.allocated_time / simulation.cards_in_use_time,
     } };
 }

@@ -10,6 +10,7 @@ enum measure {
     ALLOCATION_OVER_TIME, /* of capacity, averaged over time after the first quarter */
     DEMAND_PLACED,        /* of the demand that arrived */
     DENSITY,              /* of the cards that are in use, averaged over time after the first quarter */
+    NODE_DENSITY,         /* of the cards on nodes that hold any pod, at the end */
     MEASURES,
 };
 

@@ -13,7 +13,7 @@ enum {
 
 static void fill(struct schedule *schedule)
 {
-    schedule_fill(schedule, 1.05);
+    schedule_fill(schedule, 1.15);
 }
 
 static void churn(struct schedule *schedule)

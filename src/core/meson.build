@@ -21,9 +21,11 @@ core_sources = files(
   'value/crumbs.c',
   'value/forecast.c',
   'value/markets.c',
+  'value/pace.c',
   'value/remainders.c',
   'value/slots.c',
   'value/stranding.c',
+  'value/thrift.c',
   'value/value.c',
 )
 core = declare_dependency(

@@ -12,6 +12,9 @@ static const double HISTORY_PADDING = 8 * TESS_CARD_MILLI;
 /* A scarce model's premium is PREMIUM x (demand / supply)^3, with the ratio capped. */
 static const double PREMIUM = 15;
 static const double MOST_PRESSURE = 1.25;
+/* Where pods name models, one that nobody has named yet would be the only cheap one, and be used up first. So
+ * each is imagined to have been asked for this much. */
+static const double IMAGINED_DEMAND = 3 * TESS_CARD_MILLI;
 
 static tess_model_set models_that_fit(const struct tess_forecast *forecast, const struct tess_shape *shape)
 {
@@ -61,6 +64,7 @@ void tess_forecast_demand(struct tess_forecast *forecast, const struct tess_dema
     double sized_milli = 0;
     for (size_t i = 0; i < demand->kind_count; i++) {
         struct tess_expected kind = { .shape = demand->kinds[i]->shape, .seen = demand->kinds[i]->weight };
+        kind.names_models = (forecast->models & ~kind.shape.models) != 0;
         kind.shape.models = models_that_fit(forecast, &kind.shape);
         if (!kind.shape.models || kind.shape.devices > TESS_MAX_CARDS)
             continue;
@@ -80,28 +84,37 @@ struct model_demand {
     double milli;
 };
 
-/* Sums the demand that is tied to each distinct set of models. Returns how many sets there are. */
+static size_t add_demand(struct model_demand *sets, size_t count, tess_model_set models, double milli)
+{
+    size_t at = 0;
+    while (at < count && sets[at].models != models)
+        at++;
+    sets[at].models = models;
+    sets[at].milli += milli;
+    return count + (at == count);
+}
+
+/* Sums the demand seen that is tied to each distinct set of models. Returns how many sets there are. */
 static size_t list_restricted_demand(const struct tess_forecast *forecast, struct model_demand *sets)
 {
     size_t count = 0;
+    bool by_name = false;
     for (size_t i = 0; i < forecast->kind_count; i++) {
         const struct tess_expected *kind = &forecast->kinds[i];
-        if (kind->shape.models == forecast->models)
-            continue;
-        size_t at = 0;
-        while (at < count && sets[at].models != kind->shape.models)
-            at++;
-        count += at == count;
-        sets[at].models = kind->shape.models;
-        sets[at].milli += kind->seen * kind->milli * forecast->future;
+        if (kind->shape.models != forecast->models)
+            count = add_demand(sets, count, kind->shape.models, kind->seen * kind->milli);
+        by_name |= kind->names_models;
     }
+    TESS_EACH_BIT (m, by_name ? forecast->models : 0)
+        count = add_demand(sets, count, TESS_BIT(m), IMAGINED_DEMAND);
     return count;
 }
 
 /* A model is as scarce as the tightest set that holds it. A set must serve all who can go nowhere else. */
 static void find_premiums(const struct tess_forecast *forecast, double *premiums)
 {
-    tess_autofree struct model_demand *sets = tess_alloc(forecast->kind_count, sizeof *sets);
+    tess_autofree struct model_demand *sets =
+        tess_alloc(forecast->kind_count + TESS_MODEL_SLOTS, sizeof *sets);
     size_t count = list_restricted_demand(forecast, sets);
     for (size_t i = 0; i < count; i++) {
         double wanted = 0, room = 1;
@@ -109,7 +122,7 @@ static void find_premiums(const struct tess_forecast *forecast, double *premiums
             wanted += (sets[other].models & ~sets[i].models) == 0 ? sets[other].milli : 0;
         TESS_EACH_BIT (m, sets[i].models)
             room += forecast->supply[m].room;
-        double pressure = fmin(wanted / room, MOST_PRESSURE);
+        double pressure = fmin(wanted * forecast->future / room, MOST_PRESSURE);
         TESS_EACH_BIT (m, sets[i].models)
             premiums[m] = fmax(premiums[m], PREMIUM * pressure * pressure * pressure);
     }

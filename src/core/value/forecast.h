@@ -8,7 +8,8 @@
 struct tess_expected {
     struct tess_shape shape; /* its models are those that exist, are allowed, and are large enough */
     double seen;
-    double milli; /* over all its devices, on a typical card */
+    double milli;      /* over all its devices, on a typical card */
+    bool names_models; /* its rules shut some out */
 };
 
 /* All the cards of one model. */
@@ -21,6 +22,7 @@ struct tess_supply {
 struct tess_forecast {
     struct tess_supply supply[TESS_MODEL_SLOTS];
     tess_model_set models; /* those that have cards */
+    int64_t cards, idle_cards;
     double room;
     double free_cpu; /* on nodes of any kind */
 

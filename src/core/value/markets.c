@@ -1,6 +1,12 @@
 #include "core/value/markets.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+/* Slices lean toward the market where they are cheapest, by this power of the price. A price counts as no
+ * less than a part of the slice's size, since one that is free now would not stay so if all came. */
+static const double CHOOSINESS = 2;
+static const double PRICE_FLOOR = 0.2;
 
 struct grouping {
     size_t count;
@@ -43,21 +49,33 @@ bool tess_markets_arrange(struct tess_markets *markets, const struct tess_foreca
     return changed;
 }
 
-static void reprice(struct tess_market *market, const struct tess_forecast *forecast, const int *open_cards)
+/* Splits one kind's slices among the markets: by their room, leaning toward where the slice is cheapest. */
+static void share_out(const struct tess_markets *markets, const struct tess_forecast *forecast,
+                      const struct tess_expected *kind, const float *weights,
+                      double slices[][TESS_REMAINDER_SIZES])
 {
-    double slices[TESS_REMAINDER_SIZES] = { 0 };
-    for (size_t i = 0; i < forecast->kind_count; i++) {
-        const struct tess_expected *kind = &forecast->kinds[i];
+    double shares[TESS_MAX_MARKETS] = { 0 }, total = 0;
+    for (size_t i = 0; i < markets->count; i++) {
+        const struct tess_market *market = &markets->items[i];
         int size = tess_size_milli(kind->shape.size, market->card_mib);
-        if (size < TESS_CARD_MILLI)
-            slices[size] += kind->seen * forecast->future * (double)kind->shape.devices *
-                            tess_forecast_share(forecast, &kind->shape, market->models);
+        tess_model_set models = market->models & kind->shape.models;
+        if (!models || size > TESS_CARD_MILLI)
+            continue;
+        double price =
+            weights[__builtin_ctzll(models)] * (market->remainders.slice_price[size] + PRICE_FLOOR * size);
+        shares[i] = tess_forecast_share(forecast, &kind->shape, models) * pow(price, -CHOOSINESS);
+        total += shares[i];
     }
-    tess_remainders_reprice(&market->remainders, slices, open_cards);
+    for (size_t i = 0; i < markets->count; i++) {
+        int size = tess_size_milli(kind->shape.size, markets->items[i].card_mib);
+        if (size < TESS_CARD_MILLI && shares[i] > 0)
+            slices[i][size] +=
+                kind->seen * forecast->future * (double)kind->shape.devices * shares[i] / total;
+    }
 }
 
 void tess_markets_reprice(struct tess_markets *markets, const struct tess_forecast *forecast,
-                          const struct tess_cluster *cluster)
+                          const float *weights, const struct tess_cluster *cluster)
 {
     int open_cards[TESS_MAX_MARKETS][TESS_REMAINDER_SIZES] = { 0 };
     for (size_t i = 0; i < tess_cluster_node_slots(cluster); i++) {
@@ -67,8 +85,11 @@ void tess_markets_reprice(struct tess_markets *markets, const struct tess_foreca
             open_cards[markets->of_model[tess_model_slot(card)] - markets->items][card->free_milli]++;
         }
     }
+    double slices[TESS_MAX_MARKETS][TESS_REMAINDER_SIZES] = { 0 };
+    for (size_t i = 0; i < forecast->kind_count; i++)
+        share_out(markets, forecast, &forecast->kinds[i], weights, slices);
     for (size_t i = 0; i < markets->count; i++)
-        reprice(&markets->items[i], forecast, open_cards[i]);
+        tess_remainders_reprice(&markets->items[i].remainders, slices[i], open_cards[i]);
 }
 
 void tess_markets_tabulate(struct tess_markets *markets, const struct tess_forecast *forecast,

@@ -27,7 +27,7 @@ struct tess_markets {
 bool tess_markets_arrange(struct tess_markets *markets, const struct tess_forecast *forecast);
 
 void tess_markets_reprice(struct tess_markets *markets, const struct tess_forecast *forecast,
-                          const struct tess_cluster *cluster);
+                          const float *weights, const struct tess_cluster *cluster);
 void tess_markets_tabulate(struct tess_markets *markets, const struct tess_forecast *forecast,
                            struct tess_node_limits limits);
 void tess_markets_free(struct tess_markets *markets);

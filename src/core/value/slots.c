@@ -68,8 +68,9 @@ static size_t list_kinds(const struct tess_slots *slots, const struct tess_forec
     for (; count < slots->node_sized_count; count++) {
         struct tess_shape shape = slots->node_sized[count];
         shape.models = forecast->models;
-        kinds[count] =
-            (struct tess_expected){ shape, IMAGINED_ARRIVALS, (double)shape.devices * TESS_CARD_MILLI };
+        kinds[count] = (struct tess_expected){ .shape = shape,
+                                               .seen = IMAGINED_ARRIVALS,
+                                               .milli = (double)shape.devices * TESS_CARD_MILLI };
     }
     for (size_t i = 0; i < forecast->kind_count; i++) {
         const struct tess_expected *kind = &forecast->kinds[i];

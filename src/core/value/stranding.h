@@ -17,6 +17,7 @@ struct tess_node_limits {
 /* A zeroed value is ready to be tabulated. */
 struct tess_stranding {
     float *tables[2];
+    float shut_out[2][TESS_STRANDING_ROWS + 1];
     float rows_per_unit[2];
     size_t columns;
 };
@@ -26,16 +27,24 @@ void tess_stranding_tabulate(struct tess_stranding *stranding, const struct tess
                              struct tess_node_limits limits, tess_model_set models, int32_t card_mib);
 void tess_stranding_free(struct tess_stranding *stranding);
 
-/* The loss out of `usable` thousandths of a card, with those amounts of CPU and memory free. */
-static inline float tess_stranded(const struct tess_stranding *stranding, const float free[2], float usable)
+struct tess_stranded {
+    float lost;     /* in thousandths of a card */
+    float shut_out; /* the share of slices that do not fit the node at all */
+};
+
+/* For a node with that much CPU and memory free, and that many thousandths of a card usable. */
+static inline struct tess_stranded tess_stranded(const struct tess_stranding *stranding, const float free[2],
+                                                 float usable)
 {
-    float position = usable * (1.0F / TESS_STRANDING_STEP), worst = 0;
+    float position = usable * (1.0F / TESS_STRANDING_STEP);
     int column = (int)position;
+    struct tess_stranded worst = { 0 };
     for (int resource = 0; resource < 2; resource++) {
         int row = (int)(free[resource] * stranding->rows_per_unit[resource]);
         const float *cell = &stranding->tables[resource][(size_t)row * stranding->columns + (size_t)column];
         float lost = cell[0] + (position - (float)column) * (cell[1] - cell[0]);
-        worst = TESS_MAX(worst, lost);
+        worst.lost = TESS_MAX(worst.lost, lost);
+        worst.shut_out = TESS_MAX(worst.shut_out, stranding->shut_out[resource][row]);
     }
     return worst;
 }

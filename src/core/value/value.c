@@ -1,23 +1,19 @@
 /* Every node has a worth: how much future demand its free room is likely to serve. A pod goes where the
  * cluster loses the least.
  *
- *     worth = (remainders - stranding) x model weight + slot premiums - CPU crumbs
+ *     worth = (remainders - stranding) x model weight + slot premiums - CPU crumbs + thrift
  *
  * Each term is priced in a file of its own from one forecast, which rests only on pods already seen. This
- * file decides when to reprice, and adds the terms up. Worths only rank placements; nothing here is
+ * file adds the terms up. Worths only rank placements; nothing here is
  * accounting. */
 #include "core/value/value.h"
 
 #include "base/alloc.h"
 #include "core/value/crumbs.h"
 #include "core/value/markets.h"
+#include "core/value/pace.h"
 #include "core/value/slots.h"
-
-/* Repricing visits every node and makes every ranking stale. Doing it after a number of pods that grows with
- * the cluster keeps the cost for each pod level, and a large cluster drifts no faster for its size. */
-static const double NODES_PER_POD_BETWEEN_REPRICINGS = 32;
-static const double ROOM_USED_BETWEEN_REPRICINGS = 0.02;
-static const double FEWEST_PODS_BETWEEN_REPRICINGS = 4;
+#include "core/value/thrift.h"
 
 /* Among equals, the fuller node. */
 static const float FULLER_NODE_BIAS = 0.0001F;
@@ -48,11 +44,11 @@ struct value {
     struct tess_markets markets;
     struct tess_slots slots;
     struct tess_crumbs crumbs;
+    struct tess_thrift thrift;
     struct appraisal *appraisals; /* by node index */
 
     uint64_t specs_version;
-    uint64_t reprice_at_version;
-    uint64_t reprice_at_arrival;
+    struct tess_pace pace;
     uint64_t tabulate_at_arrival;
 };
 
@@ -102,10 +98,13 @@ static void measure_room(struct value *value)
 {
     struct tess_forecast *forecast = &value->forecast;
     forecast->room = forecast->free_cpu = 0;
+    forecast->cards = forecast->idle_cards = 0;
     TESS_EACH_BIT (m, forecast->models)
         forecast->supply[m].room = 0;
     for (size_t i = 0; i < tess_cluster_node_slots(value->cluster); i++) {
         const struct tess_node *node = tess_cluster_node(value->cluster, i);
+        forecast->cards += node->card_count;
+        forecast->idle_cards += tess_card_set_size(node->idle_cards);
         forecast->free_cpu += (double)TESS_MAX(node->free[TESS_CPU], 0);
         TESS_EACH_BIT (c, node->open_cards) {
             size_t model = tess_model_slot(&node->cards[c]);
@@ -117,17 +116,6 @@ static void measure_room(struct value *value)
         forecast->room += forecast->supply[m].room;
 }
 
-static void schedule_repricing(struct value *value, const struct tess_demand *demand)
-{
-    const struct tess_forecast *forecast = &value->forecast;
-    double pods_in_room = forecast->room * forecast->seen_pods / (forecast->seen_milli + TESS_CARD_MILLI);
-    double by_size = (double)tess_cluster_node_slots(value->cluster) / NODES_PER_POD_BETWEEN_REPRICINGS;
-    double pods = TESS_MAX(by_size, ROOM_USED_BETWEEN_REPRICINGS * pods_in_room);
-    uint64_t interval = (uint64_t)TESS_MAX(pods, FEWEST_PODS_BETWEEN_REPRICINGS);
-    value->reprice_at_version = tess_cluster_versions(value->cluster).any + interval;
-    value->reprice_at_arrival = demand->arrivals + interval;
-}
-
 static bool learn(void *state, const struct tess_demand *demand)
 {
     struct value *value = state;
@@ -135,8 +123,7 @@ static bool learn(void *state, const struct tess_demand *demand)
     struct tess_versions versions = tess_cluster_versions(value->cluster);
     bool nodes_changed = versions.specs != value->specs_version;
     bool tabulate = demand->arrivals >= value->tabulate_at_arrival;
-    if (!nodes_changed && !tabulate && versions.any < value->reprice_at_version &&
-        demand->arrivals < value->reprice_at_arrival)
+    if (!nodes_changed && !tabulate && !tess_pace_is_due(&value->pace, value->cluster, demand))
         return false;
 
     if (nodes_changed) {
@@ -147,8 +134,9 @@ static bool learn(void *state, const struct tess_demand *demand)
     measure_room(value);
     tess_forecast_demand(forecast, demand);
     tabulate |= tess_markets_arrange(&value->markets, forecast);
-    tess_markets_reprice(&value->markets, forecast, value->cluster);
     tess_forecast_model_weights(forecast, value->model_weights);
+    tess_markets_reprice(&value->markets, forecast, value->model_weights, value->cluster);
+    tess_thrift_reprice(&value->thrift, forecast);
     tess_slots_reprice(&value->slots, forecast, value->cluster);
     tess_crumbs_reprice(&value->crumbs, forecast);
     if (tabulate) { /* the tables depend on the mix alone, so they last until it has grown by half */
@@ -157,7 +145,7 @@ static bool learn(void *state, const struct tess_demand *demand)
     }
     free(value->appraisals);
     value->appraisals = tess_alloc(tess_cluster_node_slots(value->cluster), sizeof *value->appraisals);
-    schedule_repricing(value, demand);
+    tess_pace_restart(&value->pace, value->cluster, demand, forecast);
     return true;
 }
 
@@ -176,10 +164,13 @@ static inline void count_card(const struct value *value, const struct tess_card 
 static float worth_of(const struct value *value, size_t model, const struct holdings *holdings)
 {
     float usable = TESS_MAX(holdings->usable, 0);
-    float stranded = tess_stranded(&value->markets.of_model[model]->stranding, holdings->free, usable);
-    return holdings->remainders - stranded * value->model_weights[model] +
+    float idle = (float)(holdings->idle_cards * TESS_CARD_MILLI);
+    struct tess_stranded stranded =
+        tess_stranded(&value->markets.of_model[model]->stranding, holdings->free, usable);
+    return holdings->remainders - stranded.lost * value->model_weights[model] +
            tess_slots_worth(&value->slots, model, holdings->idle_cards, holdings->free) -
-           tess_crumbs_penalty(&value->crumbs, holdings->free[TESS_CPU], usable);
+           tess_crumbs_penalty(&value->crumbs, holdings->free[TESS_CPU], usable) +
+           tess_thrift_worth(&value->thrift, idle, usable - idle, stranded.shut_out);
 }
 
 static const struct appraisal *appraise(struct value *value, const struct tess_node *node)
@@ -214,7 +205,8 @@ static float cost(void *state, const struct tess_node *node, const struct tess_r
         count_card(value, card, card->free_milli, -1, &after);
         count_card(value, card, outcome->cards[i].free_milli, 1, &after);
     }
-    return before->worth - worth_of(value, before->model, &after) +
+    float waking = before->holdings.idle_cards == node->card_count ? value->thrift.per_idle_node : 0;
+    return before->worth - worth_of(value, before->model, &after) + waking +
            FULLER_NODE_BIAS * (float)node->free_milli;
 }
 
