@@ -8,8 +8,12 @@
 
 #define TIME_SLICE (2 * TESS_MILLISECOND) /* then the sockets get a turn */
 #define SETTLE_TIME TESS_SECOND
-#define BACKGROUND_WRITES 16 /* more would cost less each, but queue ahead of a new pod's Binding */
 #define TRICKLE_INTERVAL (200 * TESS_MILLISECOND)
+
+/* In flight. More would cost us less each, but queue at the server ahead of a new pod's Binding. A condition
+ * is much more work for it than an Event. */
+#define CONDITION_WRITES 4
+#define BACKGROUND_WRITES 16
 
 void tess_term_poke(struct tess_term *term)
 {
@@ -53,9 +57,10 @@ static size_t background_writes(const struct tess_term *term)
 
 static bool report_one(struct tess_term *term)
 {
-    size_t room = TESS_MIN(tess_binder_room(&term->binder), BACKGROUND_WRITES);
-    return background_writes(term) < room &&
-           (tess_reporter_send_one(&term->reporter) || tess_recorder_send_one(term->recorder));
+    if (background_writes(term) >= TESS_MIN(tess_binder_room(&term->binder), BACKGROUND_WRITES) ||
+        term->reporter.in_flight >= CONDITION_WRITES)
+        return false;
+    return tess_reporter_send_one(&term->reporter) || tess_recorder_send_one(term->recorder);
 }
 
 /* Neither kind of report is kept waiting for ever by Bindings, nor Events by conditions. */
