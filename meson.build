@@ -12,7 +12,7 @@ add_project_arguments(
   cc.get_supported_arguments(
     '-Wshadow', '-Wformat=2', '-Wvla', '-Wundef', '-Wwrite-strings',
     '-Wmissing-prototypes', '-Wstrict-prototypes',
-    '-fstack-protector-strong',
+    '-fstack-protector-strong', '-fno-semantic-interposition',
     # Fused multiply-add would make placements differ between processors.
     '-ffp-contract=off',
   ),

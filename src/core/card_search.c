@@ -24,7 +24,7 @@ struct search {
 struct candidates {
     int count;
     struct candidate {
-        size_t card;
+        uint32_t card;
         float cost;
     } items[TESS_MAX_CARDS];
 };
@@ -47,7 +47,6 @@ static int64_t left_after(const struct search *search, const struct tess_card *c
 
 static void list_candidates(const struct search *search, size_t ask, struct candidates *list)
 {
-    list->count = 0;
     TESS_EACH_BIT (i, search->accepting[ask]) {
         struct tess_card card = search->node->cards[i];
         int64_t after = left_after(search, &card, search->on_card[i] | 1U << ask);
@@ -60,7 +59,7 @@ static void list_candidates(const struct search *search, size_t ask, struct cand
         int at = list->count++;
         for (; at > 0 && list->items[at - 1].cost > cost; at--)
             list->items[at] = list->items[at - 1];
-        list->items[at] = (struct candidate){ i, cost };
+        list->items[at] = (struct candidate){ (uint32_t)i, cost };
     }
 }
 
@@ -102,7 +101,7 @@ static bool place_ask(struct search *search, size_t turn)
 {
     if (turn == search->request->ask_count)
         return true;
-    struct candidates list;
+    struct candidates list = { 0 };
     list_candidates(search, search->order[turn], &list);
     return place_devices(search, turn, &list, 0, search->request->asks[search->order[turn]].devices);
 }

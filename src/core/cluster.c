@@ -192,6 +192,11 @@ struct tess_node *tess_cluster_node(const struct tess_cluster *cluster, size_t i
     return cluster->nodes[index];
 }
 
+struct tess_node *const *tess_cluster_nodes(const struct tess_cluster *cluster)
+{
+    return cluster->nodes;
+}
+
 size_t tess_cluster_model_count(const struct tess_cluster *cluster)
 {
     return cluster->model_count;

@@ -31,6 +31,7 @@ void tess_cluster_remove_pod(struct tess_cluster *cluster, struct tess_pod *pod)
 /* Nodes by index, in the order they were added until one is removed. Skip those that are not present. */
 size_t tess_cluster_node_slots(const struct tess_cluster *cluster);
 struct tess_node *tess_cluster_node(const struct tess_cluster *cluster, size_t index);
+struct tess_node *const *tess_cluster_nodes(const struct tess_cluster *cluster); /* until one is added */
 
 size_t tess_cluster_model_count(const struct tess_cluster *cluster);
 const struct tess_model *tess_cluster_model(const struct tess_cluster *cluster, size_t index);

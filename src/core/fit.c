@@ -5,7 +5,7 @@
 
 #include "core/card_search.h"
 
-const char *tess_short_resource(const struct tess_node *node, const struct tess_resources *wanted)
+inline const char *tess_short_resource(const struct tess_node *node, const struct tess_resources *wanted)
 {
     for (enum tess_resource i = 0; i < TESS_COMMON_RESOURCES; i++)
         if (wanted->common[i] > node->free[i] && wanted->common[i] > 0)
@@ -18,8 +18,8 @@ const char *tess_short_resource(const struct tess_node *node, const struct tess_
     return NULL;
 }
 
-enum tess_card_verdict tess_judge_card(const struct tess_judge *judge, const struct tess_card *card,
-                                       const struct tess_ask *ask, const char *namespace)
+inline enum tess_card_verdict tess_judge_card(const struct tess_judge *judge, const struct tess_card *card,
+                                              const struct tess_ask *ask, const char *namespace)
 {
     if (ask->size.unit == TESS_SIZE_MIB && !card->size_known)
         return TESS_CARD_SIZE_UNKNOWN;

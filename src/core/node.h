@@ -92,7 +92,10 @@ struct tess_node {
 
 static inline int tess_card_set_size(tess_card_set set)
 {
-    return __builtin_popcountll(set);
+    /* Baseline x86-64 has no instruction for this, and the compiler's stand-in is a function call. */
+    set -= set >> 1 & UINT64_C(0x5555555555555555);
+    set = (set & UINT64_C(0x3333333333333333)) + (set >> 2 & UINT64_C(0x3333333333333333));
+    return (int)(((set + (set >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f)) * UINT64_C(0x0101010101010101) >> 56);
 }
 
 static inline int tess_card_milli(const struct tess_card *card, int32_t mib)

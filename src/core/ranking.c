@@ -6,6 +6,7 @@
 
 enum {
     BLOCK = 64, /* nodes under one minimum: a search reads the minima, then one block */
+    LOOK_AHEAD = 8,
     CACHE_BYTES = 16 << 20,
     RANKING_OVERHEAD = 512,
 };
@@ -41,15 +42,27 @@ static void rebuild(struct tess_rankings *rankings, struct ranking *ranking,
     const uint32_t *states = tess_cluster_states(query->cluster);
     size_t state_limit = tess_cluster_state_limit(query->cluster);
     float *known = rankings->cost_of_state = tess_resize(rankings->cost_of_state, state_limit, sizeof *known);
-    memset(known, 0xff, state_limit * sizeof *known); /* NaN: not scored yet */
+    tess_autofree bool *listed = tess_alloc(state_limit, sizeof *listed);
 
     const bool *admits = query->eligibility->admits;
-    for (size_t i = 0; i < slots; i++) {
-        if (admits[i] && isnan(known[states[i]]))
-            known[states[i]] =
-                tess_fit(query->judge, tess_cluster_node(query->cluster, i), query->request, NULL);
-        ranking->costs[i] = admits[i] ? known[states[i]] : INFINITY;
+    const struct tess_node **unlike = rankings->unlike = tess_resize(rankings->unlike, slots, sizeof *unlike);
+    struct tess_node *const *nodes = tess_cluster_nodes(query->cluster);
+    size_t count = 0;
+    for (size_t i = 0; i < slots; i++) { /* without branches, which here could not be predicted */
+        unlike[count] = nodes[i];
+        count += admits[i] & !listed[states[i]];
+        listed[states[i]] |= admits[i];
     }
+    for (size_t i = 0; i < count; i++) {
+        if (i + LOOK_AHEAD < count) { /* a large cluster does not fit the processor's cache */
+            __builtin_prefetch(unlike[i + LOOK_AHEAD]);
+            __builtin_prefetch(&unlike[i + LOOK_AHEAD]->index);
+            __builtin_prefetch(unlike[i + LOOK_AHEAD / 2]->cards);
+        }
+        known[states[unlike[i]->index]] = tess_fit(query->judge, unlike[i], query->request, NULL);
+    }
+    for (size_t i = 0; i < slots; i++)
+        ranking->costs[i] = admits[i] ? known[states[i]] : INFINITY;
     for (size_t i = slots; i < ranking->blocks * BLOCK; i++)
         ranking->costs[i] = INFINITY;
     for (size_t block = 0; block < ranking->blocks; block++)
@@ -145,4 +158,5 @@ void tess_rankings_free(struct tess_rankings *rankings)
     tess_map_clear(&rankings->by_request, free_ranking);
     tess_buffer_free(&rankings->scratch);
     free(rankings->cost_of_state);
+    free(rankings->unlike);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/encoding.h"
 
 static const char *const mode_names[] = {
     [TESS_TIME_SLICING] = "time-slicing",
@@ -80,7 +81,9 @@ void tess_request_hold(struct tess_request *request, enum tess_hold hold, const 
         return;
     free(request->hold_reason);
     request->hold = hold;
-    request->hold_reason = tess_strdup(reason);
+    struct tess_buffer printable = { 0 }; /* it quotes what a user wrote, and ends up on terminals */
+    tess_text_add_printable(&printable, reason);
+    request->hold_reason = tess_buffer_take(&printable);
 }
 
 static void describe_fraction(const struct tess_ask *ask, struct tess_buffer *out)

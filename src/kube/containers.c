@@ -40,7 +40,7 @@ const struct tess_container *tess_containers_find(const struct tess_containers *
 static int read_amount(const char *name, yyjson_val *value, int64_t *amount, struct tess_error *err)
 {
     struct tess_json_scratch scratch;
-    const char *text = yyjson_is_null(value) ? "0" : tess_json_scalar(value, &scratch);
+    const char *text = tess_json_scalar(value, &scratch);
     if (!text)
         return tess_fail(err, -EINVAL, "%.80s must be a quantity such as 2, 500m or 4Gi", name);
     bool is_cpu = strcmp(name, tess_resource_name(TESS_CPU)) == 0;

@@ -63,7 +63,7 @@ def test_editing_the_annotation_changes_the_message_and_then_fixes_the_pod(scene
 
 @pytest.mark.parametrize("text", [
     '"}\\',
-    pytest.param("\x1b[2J\nforged line", marks=pytest.mark.xfail(reason="control characters are copied")),
+    "\x1b[2J\nforged line",
     "%s%n", "\0", "é" * 9999, "x" + "é" * 9999,
 ], ids=["quotes", "escapes", "format", "nul", "long", "long and shifted"])
 def test_any_text_in_an_annotation_gives_a_short_message_and_a_clean_log(scene, run_with, text):
