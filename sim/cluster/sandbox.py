@@ -60,7 +60,7 @@ def serve() -> None:
 
 def _launch() -> None:
     _remove_files()
-    FOLDER.mkdir()
+    FOLDER.mkdir(exist_ok=True)
     with PID_FILE.open("w") as pid_file, LOG.open("w") as log:
         fcntl.flock(pid_file, fcntl.LOCK_EX)
         server = subprocess.Popen([sys.executable, "-m", "sim.cluster.sandbox", "serve"], cwd=ROOT,

@@ -81,11 +81,7 @@ class Process:
 
     def kill(self) -> None:
         if self.exit_status() is None:
-            self._child.kill()
-            try:
-                os.killpg(self.pid, signal.SIGKILL)
-            except ProcessLookupError:
-                pass  # It had no session yet, and so no children.
+            os.killpg(self.pid, signal.SIGKILL)
         self.wait()
 
     def wait_until(self, ready: Callable[[], bool], timeout: float = 120) -> None:
@@ -126,7 +122,9 @@ class Workspace:
         log_path = self.path / f"{Path(argv[0]).name}-{len(self._processes)}.log"
         # These programs talk only to each other, so the user's proxy has no part in it.
         direct = {"NO_PROXY": "127.0.0.1,localhost", "no_proxy": "127.0.0.1,localhost"}
-        process = Process(argv, log_path, self._to_keeper, {**os.environ, **direct, **(env or {})})
+        # etcd takes every ETCD_ variable as a flag, and refuses those that it is also given.
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("ETCD_")}
+        process = Process(argv, log_path, self._to_keeper, {**inherited, **direct, **(env or {})})
         self._processes.append(process)
         return process
 
