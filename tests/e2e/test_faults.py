@@ -103,10 +103,7 @@ def test_a_binding_that_timed_out_cannot_land_late_on_room_given_to_another_pod(
     assert len(scene.all_decided(bound_count=1)) == 1
 
 
-@pytest.mark.parametrize("had_waited", [
-    False,
-    pytest.param(True, marks=pytest.mark.xfail(reason="the successor leaves the pod's version as it was")),
-], ids=["new pod", "pod that had waited"])
+@pytest.mark.parametrize("had_waited", [False, True], ids=["new pod", "pod that had waited"])
 def test_a_dead_schedulers_binding_cannot_land_late_on_room_that_its_successor_gave_away(
         scene, api, proxy, run_with, had_waited):
     late = proxy.hold(FIRST_BINDING)
