@@ -31,6 +31,7 @@ openssl = dependency('openssl')
 
 # Each folder may use only those above it.
 subdir('src/base')
+subdir('src/limit')
 subdir('src/core')
 subdir('src/kube')
 subdir('src/plan')
@@ -38,6 +39,14 @@ subdir('src/scheduler')
 subdir('src/cli')
 
 executable('tessera', cli_sources, dependencies: cli_dependencies, install: true)
+
+# It goes into other people's programs, so it never depends on a sanitizer's run-time library.
+limit_library = shared_library('tessera-limit', limit_sources,
+  include_directories: src_include,
+  c_args: limit_c_args + ['-fno-sanitize=all'],
+  link_args: limit_link_args + ['-fno-sanitize=all'],
+  install: true,
+)
 
 subdir('tests/unit')
 subdir('bench')

@@ -83,8 +83,8 @@ static size_t on_body(const char *bytes, size_t size, size_t count, void *contex
 
 /* libcurl's own timeout starts only when it first looks at a transfer, and it resends unasked when a reused
  * connection turns out to be dead. This sees every sending. */
-static int before_sending(void *context, const char *server, const char *local, int server_port,
-                          int local_port)
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl sets the type */
+static int before_sending(void *context, char *server, char *local, int server_port, int local_port)
 {
     (void)server, (void)local, (void)server_port, (void)local_port;
     struct tess_http_transfer *transfer = context;
