@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "limit/limits.h"
+#include "limit/gpus.h"
 
 /* Before it refuses, it rereads the limit, forgets dead processes and trims this one's pools. */
 bool tess_take(struct tess_gpu *gpu, uint64_t bytes);

@@ -5,7 +5,7 @@
  * has freed it, another thread may be given the same address. */
 #pragma once
 
-#include "limit/limits.h"
+#include "limit/gpus.h"
 
 enum tess_thing {
     TESS_NOTHING,

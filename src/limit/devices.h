@@ -1,7 +1,7 @@
 /* devices.h: which GPU a call is about. Ordinals depend on the environment, so everything is kept by UUID. */
 #pragma once
 
-#include "limit/limits.h"
+#include "limit/gpus.h"
 
 struct tess_place {
     struct tess_gpu *gpu;

@@ -10,13 +10,13 @@ limit_sources = files(
   'doors.c',
   'driver.c',
   'fork.c',
+  'gpus.c',
   'graph_needs.c',
   'graphs.c',
   'holdings.c',
   'host.c',
   'ledger.c',
   'limit_file.c',
-  'limits.c',
   'linear.c',
   'nvml_queries.c',
   'pools.c',
@@ -27,3 +27,6 @@ limit_c_args = ['-fvisibility=hidden']
 # Before glibc 2.34 the loader's functions are in libdl. -Bsymbolic keeps a program's own functions from
 # standing in for our hooks, and nodelete keeps the hooks that we have handed out from being unloaded.
 limit_link_args = ['-Wl,--push-state,--no-as-needed,-l:libdl.so.2,--pop-state', '-Wl,-Bsymbolic,-z,nodelete']
+
+# The parts that touch no driver and no file, for unit tests.
+limit_parts = declare_dependency(sources: files('limit_file.c'), dependencies: base)

@@ -7,6 +7,7 @@ unit_tests = {
   'exec_credential': kube,
   'kubeconfig': kube,
   'forecast': plan,
+  'limit_file': limit_parts,
   'map': base,
   'node_spec': kube,
   'placer': kube,

@@ -1,4 +1,4 @@
-/* limits.h: the GPUs that this process has met, and what the limit file now says of each. Any thread may
+/* gpus.h: the GPUs that this process has met, and what the limit file now says of each. Any thread may
  * call. */
 #pragma once
 

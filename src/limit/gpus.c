@@ -1,4 +1,4 @@
-#include "limit/limits.h"
+#include "limit/gpus.h"
 
 #include <errno.h>
 #include <fcntl.h>
