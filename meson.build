@@ -33,8 +33,10 @@ openssl = dependency('openssl')
 subdir('src/base')
 subdir('src/limit')
 subdir('src/core')
+subdir('src/gpu')
 subdir('src/kube')
 subdir('src/plan')
+subdir('src/run')
 subdir('src/scheduler')
 subdir('src/cli')
 
@@ -50,3 +52,4 @@ limit_library = shared_library('tessera-limit', limit_sources,
 
 subdir('tests/unit')
 subdir('bench')
+subdir('examples')

@@ -3,4 +3,5 @@
 #pragma once
 
 int tess_plan_command(int argc, char **argv);
+int tess_run_command(int argc, char **argv);
 int tess_scheduler_command(int argc, char **argv);

@@ -1,0 +1,1 @@
+executable('fill-gpu', 'fill_gpu.c', dependencies: cc.find_library('dl', required: false))

@@ -1,0 +1,9 @@
+gpu_sources = files(
+  'limit_files.c',
+  'nvml.c',
+)
+gpu_libraries = [base, cc.find_library('dl', required: false)]
+gpu = declare_dependency(
+  link_with: static_library('gpu', gpu_sources, dependencies: gpu_libraries),
+  dependencies: gpu_libraries,
+)

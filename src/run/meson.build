@@ -1,0 +1,17 @@
+run_sources = files(
+  'cards.c',
+  'folder.c',
+  'front.c',
+  'helper.c',
+  'keeper.c',
+  'preload.c',
+  'reach.c',
+  'run.c',
+  'sizes.c',
+  'witness.c',
+)
+run = declare_dependency(
+  link_with: static_library('run', run_sources, dependencies: gpu,
+    c_args: '-DTESSERA_LIBDIR="@0@"'.format(get_option('prefix') / get_option('libdir'))),
+  dependencies: gpu,
+)

@@ -1,0 +1,5 @@
+/* reach.h: tells the user when the loader will not preload anything into a program. */
+#pragma once
+
+/* Looks the name up as execvp() does, and follows a script to its interpreter. */
+void tess_warn_if_out_of_reach(const char *name);
