@@ -50,6 +50,7 @@ limit_library = shared_library('tessera-limit', limit_sources,
   install: true,
 )
 
+subdir('sim/gpu')
 subdir('tests/unit')
 subdir('bench')
 subdir('examples')

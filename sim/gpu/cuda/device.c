@@ -1,0 +1,219 @@
+/* The devices that this process sees, and the cards behind them. */
+#include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cuda/context.h"
+#include "cuda/pool.h"
+#include "machine/physical.h"
+
+static unsigned cards[SIM_MAX_CARDS];
+static int device_count;
+
+/* An index, or the start of exactly one UUID. Otherwise -1. */
+static int card_named(const char *name)
+{
+    const struct sim_description *machine = sim_described();
+    if (isdigit((unsigned char)*name)) {
+        unsigned long index = strtoul(name, NULL, 10);
+        return index < machine->card_count ? (int)index : -1;
+    }
+    int found = -1;
+    for (unsigned card = 0; strncmp(name, "GPU-", 4) == 0 && card < machine->card_count; card++) {
+        if (strncasecmp(name, machine->cards[card].uuid, strlen(name)) != 0)
+            continue;
+        if (found >= 0)
+            return -1;
+        found = (int)card;
+    }
+    return found;
+}
+
+/* The list ends at the first entry that names no card. */
+static sim_result select_listed(const char *visible_devices)
+{
+    tess_autofree char *list = tess_strdup(visible_devices);
+    for (char *rest = list; rest;) {
+        const char *entry = strsep(&rest, ",");
+        const int card = card_named(entry + strspn(entry, " "));
+        if (card < 0)
+            break;
+        for (int i = 0; i < device_count; i++)
+            if (cards[i] == (unsigned)card)
+                return SIM_ERROR_INVALID_DEVICE;
+        cards[device_count++] = (unsigned)card;
+    }
+    return SIM_SUCCESS;
+}
+
+sim_result sim_devices_select(const char *visible_devices)
+{
+    if (visible_devices)
+        SIM_TRY(select_listed(visible_devices));
+    for (unsigned card = 0; !visible_devices && card < sim_described()->card_count; card++)
+        cards[device_count++] = card;
+    return device_count ? SIM_SUCCESS : SIM_ERROR_NO_DEVICE;
+}
+
+sim_result sim_device_check(sim_device device)
+{
+    return device >= 0 && device < device_count ? SIM_SUCCESS : SIM_ERROR_INVALID_DEVICE;
+}
+
+unsigned sim_device_card(sim_device device)
+{
+    return cards[device];
+}
+
+static const struct sim_card *card_of(sim_device device)
+{
+    return &sim_described()->cards[cards[device]];
+}
+
+sim_result sim_device_take(sim_device device, uint64_t bytes)
+{
+    if (device == SIM_NO_DEVICE || bytes == 0 || sim_physical_take(cards[device], bytes))
+        return SIM_SUCCESS;
+    sim_pools_trim(device);
+    return sim_physical_take(cards[device], bytes) ? SIM_SUCCESS : SIM_ERROR_OUT_OF_MEMORY;
+}
+
+void sim_device_give(sim_device device, uint64_t bytes)
+{
+    if (device != SIM_NO_DEVICE && bytes > 0)
+        sim_physical_give(cards[device], bytes);
+}
+
+sim_result sim_location_device(sim_location location, sim_device *device)
+{
+    *device = SIM_NO_DEVICE;
+    if (location.type == SIM_MEM_LOCATION_TYPE_HOST ||
+        (location.type == SIM_MEM_LOCATION_TYPE_HOST_NUMA && location.id == 0))
+        return SIM_SUCCESS;
+    if (location.type != SIM_MEM_LOCATION_TYPE_DEVICE)
+        return SIM_ERROR_INVALID_VALUE;
+    *device = location.id;
+    return sim_device_check(location.id);
+}
+
+static sim_result check_query(const void *answer, sim_device device)
+{
+    return answer ? sim_device_check(device) : SIM_ERROR_INVALID_VALUE;
+}
+
+sim_result sim_cuda_device_get(sim_device *device, int ordinal)
+{
+    SIM_TRY(check_query(device, ordinal));
+    *device = ordinal;
+    return SIM_SUCCESS;
+}
+
+sim_result sim_cuda_device_count(int *count)
+{
+    SIM_TRY(check_query(count, 0));
+    *count = device_count;
+    return SIM_SUCCESS;
+}
+
+sim_result sim_cuda_device_name(char *name, int size, sim_device device)
+{
+    SIM_TRY(check_query(size > 0 ? name : NULL, device));
+    snprintf(name, (size_t)size, "%s", card_of(device)->product);
+    return SIM_SUCCESS;
+}
+
+sim_result sim_cuda_device_uuid(sim_uuid *uuid, sim_device device)
+{
+    SIM_TRY(check_query(uuid, device));
+    memcpy(uuid->bytes, card_of(device)->uuid_bytes, sizeof uuid->bytes);
+    return SIM_SUCCESS;
+}
+
+sim_result sim_cuda_device_total(size_t *bytes, sim_device device)
+{
+    SIM_TRY(check_query(bytes, device));
+    *bytes = card_of(device)->usable_bytes;
+    return SIM_SUCCESS;
+}
+
+static unsigned clamped(size_t bytes)
+{
+    return (unsigned)TESS_MIN(bytes, UINT_MAX);
+}
+
+sim_result sim_cuda_device_total_v1(unsigned *bytes, sim_device device)
+{
+    SIM_TRY(check_query(bytes, device));
+    *bytes = clamped(card_of(device)->usable_bytes);
+    return SIM_SUCCESS;
+}
+
+sim_result sim_cuda_memory_info(size_t *free_bytes, size_t *total_bytes)
+{
+    const sim_device device = sim_current()->device;
+    const uint64_t total = card_of(device)->usable_bytes;
+    const uint64_t used = sim_physical_usage(cards[device]).used_bytes;
+    if (free_bytes)
+        *free_bytes = total - TESS_MIN(used, total);
+    if (total_bytes)
+        *total_bytes = total;
+    return SIM_SUCCESS;
+}
+
+sim_result sim_cuda_memory_info_v1(unsigned *free_bytes, unsigned *total_bytes)
+{
+    size_t wide_free = 0, wide_total = 0;
+    SIM_TRY(sim_cuda_memory_info(&wide_free, &wide_total));
+    if (free_bytes)
+        *free_bytes = clamped(wide_free);
+    if (total_bytes)
+        *total_bytes = clamped(wide_total);
+    return SIM_SUCCESS;
+}
+
+static const int fixed_attributes[148] = {
+    [1] = 1024,      /* threads in a block */
+    [2] = 1024,      /* block width */
+    [3] = 1024,      /* block height */
+    [4] = 64,        /* block depth */
+    [5] = INT_MAX,   /* grid width */
+    [6] = 65535,     /* grid height */
+    [7] = 65535,     /* grid depth */
+    [8] = 48 * 1024, /* shared memory in a block */
+    [10] = 32,       /* warp size */
+    [11] = INT_MAX,  /* largest pitch */
+    [19] = 1,        /* maps host memory */
+    [41] = 1,        /* unified addressing */
+    [75] = 8,        /* compute capability, major */
+    [76] = 9,        /* compute capability, minor */
+    [83] = 1,        /* managed memory */
+    [89] = 1,        /* concurrent managed access */
+    [99] = 1,        /* registers host memory */
+    [102] = 1,       /* virtual memory management */
+    [103] = 1,       /* shares it by file descriptor */
+    [112] = 1,       /* sparse arrays */
+    [115] = 1,       /* pools */
+    [119] = 1,       /* shares them by file descriptor */
+    [121] = 1,       /* arrays with deferred mapping */
+    [141] = 1,       /* virtual memory on a NUMA node */
+    [142] = 1,       /* pools on a NUMA node */
+    [144] = 1,       /* pools on the host */
+    [145] = 1,       /* virtual memory on the host */
+};
+
+sim_result sim_cuda_device_attribute(int *value, int attribute, sim_device device)
+{
+    SIM_TRY(check_query(value, device));
+    if (attribute < 1 || attribute >= (int)TESS_COUNT(fixed_attributes))
+        return SIM_ERROR_INVALID_VALUE;
+    if (attribute == SIM_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+        *value = (int)sim_described()->sm_count;
+    else if (attribute == SIM_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)
+        *value = (int)sim_described()->threads_per_sm;
+    else if (attribute == SIM_DEVICE_ATTRIBUTE_PCI_BUS_ID)
+        *value = (int)cards[device] + 1;
+    else
+        *value = fixed_attributes[attribute];
+    return SIM_SUCCESS;
+}

@@ -1,0 +1,121 @@
+/* Who is using a card. Every process is a compute process: there is no graphics and no MPS. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "machine/physical.h"
+#include "nvml/device.h"
+
+enum mode {
+    COMPUTE,
+    GRAPHICS,
+    MPS,
+};
+
+static unsigned reported_pid(const struct sim_user *user)
+{
+    return user->pid + (unsigned)sim_described()->nvml_pid_offset;
+}
+
+/* Sets *count to what is needed, and says whether there was room. */
+static sim_nvml_result check_room(unsigned *count, size_t needed, const void *entries)
+{
+    const unsigned room = *count;
+    *count = (unsigned)needed;
+    if (needed > room)
+        return SIM_NVML_ERROR_INSUFFICIENT_SIZE;
+    return entries || needed == 0 ? SIM_NVML_SUCCESS : SIM_NVML_ERROR_INVALID_ARGUMENT;
+}
+
+/* Each version of an entry is the start of the next. */
+static sim_nvml_result list(sim_nvml_device *device, enum mode mode, unsigned *count, void *entries,
+                            size_t entry_size)
+{
+    SIM_NVML_TRY(sim_nvml_check(device, count));
+    size_t found = 0;
+    tess_autofree struct sim_user *users =
+        mode == COMPUTE ? sim_physical_users(sim_nvml_card(device), &found) : NULL;
+    SIM_NVML_TRY(check_room(count, found, entries));
+    for (size_t i = 0; i < found; i++) {
+        const sim_nvml_process_detail entry = {
+            .pid = reported_pid(&users[i]),
+            .bytes = sim_described()->nvml_memory_unsupported ? SIM_NVML_NOT_AVAILABLE : users[i].bytes,
+            .gpu_instance = SIM_NVML_NO_INSTANCE,
+            .compute_instance = SIM_NVML_NO_INSTANCE,
+        };
+        memcpy((char *)entries + i * entry_size, &entry, entry_size);
+    }
+    return SIM_NVML_SUCCESS;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): one argument is a type */
+#define LIST(symbol, mode, entry)                                                    \
+    sim_nvml_result symbol(sim_nvml_device *device, unsigned *count, entry *entries) \
+    {                                                                                \
+        return list(device, mode, count, entries, sizeof *entries);                  \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+LIST(nvmlDeviceGetComputeRunningProcesses, COMPUTE, sim_nvml_process_v1)
+LIST(nvmlDeviceGetComputeRunningProcesses_v2, COMPUTE, sim_nvml_process)
+LIST(nvmlDeviceGetComputeRunningProcesses_v3, COMPUTE, sim_nvml_process)
+LIST(nvmlDeviceGetGraphicsRunningProcesses, GRAPHICS, sim_nvml_process_v1)
+LIST(nvmlDeviceGetGraphicsRunningProcesses_v2, GRAPHICS, sim_nvml_process)
+LIST(nvmlDeviceGetGraphicsRunningProcesses_v3, GRAPHICS, sim_nvml_process)
+LIST(nvmlDeviceGetMPSComputeRunningProcesses, MPS, sim_nvml_process_v1)
+LIST(nvmlDeviceGetMPSComputeRunningProcesses_v2, MPS, sim_nvml_process)
+LIST(nvmlDeviceGetMPSComputeRunningProcesses_v3, MPS, sim_nvml_process)
+
+sim_nvml_result nvmlDeviceGetRunningProcessDetailList(sim_nvml_device *device,
+                                                      sim_nvml_process_details *details)
+{
+    SIM_NVML_TRY(sim_nvml_check(device, details));
+    if (details->version != SIM_NVML_PROCESS_DETAILS)
+        return SIM_NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    if (details->mode > MPS)
+        return SIM_NVML_ERROR_INVALID_ARGUMENT;
+    return list(device, details->mode, &details->count, details->processes, sizeof *details->processes);
+}
+
+/* Those that launched work in the last second keep the card busy in equal shares. */
+static struct sim_user *busy_users(sim_nvml_device *device, size_t *count)
+{
+    const int64_t since = tess_wall_now() - TESS_SECOND;
+    size_t all = 0;
+    struct sim_user *users = sim_physical_users(sim_nvml_card(device), &all);
+    *count = 0;
+    for (size_t i = 0; i < all; i++)
+        if (users[i].last_launch > since)
+            users[(*count)++] = users[i];
+    return users;
+}
+
+sim_nvml_result nvmlDeviceGetUtilizationRates(sim_nvml_device *device, sim_nvml_utilisation *rates)
+{
+    SIM_NVML_TRY(sim_nvml_check(device, rates));
+    size_t busy = 0;
+    free(busy_users(device, &busy));
+    *rates = (sim_nvml_utilisation){ .gpu = busy ? 100 : 0 };
+    return SIM_NVML_SUCCESS;
+}
+
+sim_nvml_result nvmlDeviceGetProcessUtilization(sim_nvml_device *device, sim_nvml_process_sample *samples,
+                                                unsigned *count, unsigned long long last_seen)
+{
+    SIM_NVML_TRY(sim_nvml_check(device, count));
+    size_t busy = 0, unseen = 0;
+    tess_autofree struct sim_user *users = busy_users(device, &busy);
+    for (size_t i = 0; i < busy; i++)
+        if ((unsigned long long)users[i].last_launch > last_seen)
+            users[unseen++] = users[i];
+    if (!samples || unseen == 0)
+        *count = 0;
+    if (unseen == 0)
+        return SIM_NVML_ERROR_NOT_FOUND;
+    SIM_NVML_TRY(check_room(count, unseen, samples));
+    for (size_t i = 0; i < unseen; i++)
+        samples[i] = (sim_nvml_process_sample){ .pid = reported_pid(&users[i]),
+                                                .time = (unsigned long long)users[i].last_launch,
+                                                .sm = (unsigned)(100 / busy) };
+    return SIM_NVML_SUCCESS;
+}

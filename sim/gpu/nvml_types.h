@@ -1,0 +1,70 @@
+/* nvml_types.h: NVML's types and constants, as far as the simulated card uses them. They can be included
+ * beside NVIDIA's nvml.h. */
+#pragma once
+
+/* X(name, value, meaning): SIM_NVML_name is NVIDIA's NVML_name. */
+#define SIM_NVML_RESULTS(X)                            \
+    X(SUCCESS, 0, "Success")                           \
+    X(ERROR_UNINITIALIZED, 1, "Uninitialized")         \
+    X(ERROR_INVALID_ARGUMENT, 2, "Invalid Argument")   \
+    X(ERROR_NOT_SUPPORTED, 3, "Not Supported")         \
+    X(ERROR_NOT_FOUND, 6, "Not Found")                 \
+    X(ERROR_INSUFFICIENT_SIZE, 7, "Insufficient Size") \
+    X(ERROR_DRIVER_NOT_LOADED, 9, "Driver Not Loaded") \
+    X(ERROR_ARGUMENT_VERSION_MISMATCH, 25, "Argument Version Mismatch")
+
+#define SIM_NVML_RESULT_CONSTANT(name, value, meaning) SIM_NVML_##name = (value),
+typedef enum {
+    SIM_NVML_RESULTS(SIM_NVML_RESULT_CONSTANT)
+} sim_nvml_result;
+
+#define SIM_NVML_MEMORY_V2 0x02000028U       /* nvmlMemory_v2 */
+#define SIM_NVML_PROCESS_DETAILS 0x01000018U /* nvmlProcessDetailList_v1 */
+#define SIM_NVML_NOT_AVAILABLE (~0ULL)
+#define SIM_NVML_NO_INSTANCE (~0U)
+
+typedef const struct sim_card sim_nvml_device; /* a handle points to one */
+
+typedef struct { /* nvmlMemory_t */
+    unsigned long long total, free, used;
+} sim_nvml_memory;
+
+typedef struct { /* nvmlMemory_v2_t */
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+} sim_nvml_memory_v2;
+
+typedef struct { /* nvmlProcessInfo_v1_t */
+    unsigned pid;
+    unsigned long long bytes;
+} sim_nvml_process_v1;
+
+typedef struct { /* nvmlProcessInfo_t, nvmlProcessInfo_v2_t */
+    unsigned pid;
+    unsigned long long bytes;
+    unsigned gpu_instance, compute_instance;
+} sim_nvml_process;
+
+typedef struct { /* nvmlProcessDetail_v1_t */
+    unsigned pid;
+    unsigned long long bytes;
+    unsigned gpu_instance, compute_instance;
+    unsigned long long protected_bytes;
+} sim_nvml_process_detail;
+
+typedef struct { /* nvmlProcessDetailList_t */
+    unsigned version;
+    unsigned mode; /* 0 compute, 1 graphics, 2 MPS */
+    unsigned count;
+    sim_nvml_process_detail *processes;
+} sim_nvml_process_details;
+
+typedef struct { /* nvmlUtilization_t */
+    unsigned gpu, memory;
+} sim_nvml_utilisation;
+
+typedef struct { /* nvmlProcessUtilizationSample_t */
+    unsigned pid;
+    unsigned long long time;
+    unsigned sm, memory, encoder, decoder;
+} sim_nvml_process_sample;
