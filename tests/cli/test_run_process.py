@@ -31,6 +31,12 @@ while True:
 LISTEN = [*LIMITED, sys.executable, "-ISc", LISTENER]
 
 
+def heed_signals():
+    """Whatever started the tests may have been ignoring these."""
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @pytest.fixture
 def place(tmp_path, monkeypatch):
     """Where the private folder goes. It must be empty in the end."""
@@ -48,7 +54,7 @@ def start(place):
 
     def start_job(command):
         jobs.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
-                                     preexec_fn=os.setpgrp))
+                                     preexec_fn=lambda: (os.setpgrp(), heed_signals())))
         return jobs[-1]
 
     yield start_job
@@ -67,11 +73,12 @@ def signals_so_far(job):
     return list(iter(lambda: next_number(job), MARK))
 
 
-@pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 2", 2), ("exit 255", 255),
-                                            ("kill -INT $$", -signal.SIGINT), ("kill -KILL $$", -signal.SIGKILL),
-                                            ("ulimit -c 0; kill -SEGV $$", -signal.SIGSEGV)])
+@pytest.mark.parametrize("script, status", [
+    ("exit 0", 0), ("exit 2", 2), ("exit 255", 255), ("kill -INT $$", -signal.SIGINT),
+    ("kill -KILL $$", -signal.SIGKILL), ("ulimit -c 0; kill -SEGV $$", -signal.SIGSEGV),
+])
 def test_it_ends_as_the_command_ends(place, script, status):
-    done = limited("sh", "-c", script)
+    done = limited("sh", "-c", script, preexec_fn=heed_signals)
     assert (done.returncode, done.stderr) == (status, "")
     assert not any(place.iterdir())
 
@@ -192,7 +199,8 @@ class Terminal:
         self.fd, other_end = pty.openpty()
         self.shell = subprocess.Popen(
             ["setsid", "--ctty", "bash", "--norc", "--noediting", "-i"], stdin=other_end, stdout=other_end,
-            stderr=other_end, env=with_variables(PS1="ready>", LC_ALL="C", HISTFILE=""))
+            stderr=other_end, preexec_fn=heed_signals,
+            env=with_variables(PS1="ready>", LC_ALL="C", HISTFILE=""))
         os.close(other_end)
         self.unread = ""
         self.type("stty -echo\n", "stty -echo")

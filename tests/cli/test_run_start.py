@@ -20,7 +20,8 @@ def test_a_size_becomes_one_limit_for_every_gpu(size, size_bytes):
 
 
 def test_the_other_options_reach_the_limit_file():
-    assert {"context-bytes 268435456", "managed charge", "agent no"} < {*limited(*SHOW_LIMIT).stdout.split("\n")}
+    done = limited(*SHOW_LIMIT)
+    assert {"context-bytes 268435456", "managed charge", "agent no"} < {*done.stdout.split("\n")}
     done = run("--memory=1Ki", "--context-memory=0", "--managed=refuse", "--", *SHOW_LIMIT)
     assert {"context-bytes 0", "managed refuse", "gpu * limit=1024"} < {*done.stdout.split("\n")}
 
@@ -115,7 +116,8 @@ def test_address_sanitizer_stays_first_among_preloads():
 def copy_to(tmp_path, monkeypatch):
     """Copies the program alone into a new folder."""
     linked = subprocess.check_output(["ldd", TESSERA], text=True).split()
-    monkeypatch.setenv("LD_LIBRARY_PATH", ":".join(os.path.dirname(each) for each in linked if "/libyy" in each))
+    yyjson = [os.path.dirname(word) for word in linked if "/libyyjson" in word]  # may be in the tree
+    monkeypatch.setenv("LD_LIBRARY_PATH", ":".join(yyjson))
 
     def copy(name):
         (tmp_path / name).mkdir()
