@@ -2,9 +2,12 @@
 
 OPENB ?= $(wildcard ../shared/data/openb)
 BENCH_PROGRAMS = bench/packing bench/workloads bench/decisions
-BENCH_SCRIPTS = throughput latency memory
+BENCH_SCRIPTS = limit throughput latency memory
+KILL_TEST_PARTS = sim/gpu/card-usage $(addprefix tests/stress/,kill-test kill-worker libtessera-limit.so)
+KILLS = 10000
+SEED = 1
 
-.PHONY: all demo sandbox sandbox-map sandbox-stop test sanitize lint format bench clean
+.PHONY: all demo sandbox sandbox-map sandbox-stop test sanitize tsan lint format bench kill-test clean
 .NOTPARALLEL:
 
 all:
@@ -15,6 +18,7 @@ demo:
 	@scripts/install-deps build cluster
 	@scripts/build build
 	@scripts/python -m sim.cluster.demo
+	@scripts/python -m sim.limit_demo
 
 sandbox:
 	@scripts/install-deps build cluster
@@ -34,6 +38,14 @@ sanitize:
 	@scripts/build build/sanitize -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all -Doptimization=1
 	@scripts/test build/sanitize $(TESTS)
 
+tsan:
+	@scripts/install-deps build
+	@ONLY_TARGETS='$(KILL_TEST_PARTS)' scripts/build build/tsan -Db_sanitize=thread -Doptimization=1
+	@build/tsan/tests/stress/kill-test 100 $(SEED)
+
+kill-test: all
+	@build/tests/stress/kill-test $(KILLS) $(SEED)
+
 lint:
 	@scripts/install-deps build test lint
 	@scripts/build build
@@ -47,7 +59,7 @@ format:
 bench:
 	@scripts/install-deps build cluster
 	@scripts/build build
-	@ninja -C build $(BENCH_PROGRAMS)
+	@ninja -C build $(BENCH_PROGRAMS) bench/limit_probe
 	@status=0; \
 	for each in $(BENCH_PROGRAMS); do build/$$each $(if $(OPENB),"$(OPENB)") || status=1; echo; done; \
 	for each in $(BENCH_SCRIPTS); do scripts/python -m bench.$$each || status=1; echo; done; \

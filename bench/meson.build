@@ -4,3 +4,5 @@ bench_support = static_library('bench', 'mixes.c', 'table.c', 'trial.c', 'worklo
 foreach name : ['decisions', 'packing', 'workloads']
   executable(name, name + '.c', link_with: bench_support, dependencies: plan, build_by_default: false)
 endforeach
+
+executable('limit_probe', 'limit_probe.c', dependencies: [base, sim_cuda], build_by_default: false)

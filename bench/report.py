@@ -1,4 +1,4 @@
-"""What the cluster benchmarks share: options, and a figure printed beside its target."""
+"""What the Python benchmarks share: options, and a figure printed beside its target."""
 
 import argparse
 import os
@@ -22,8 +22,8 @@ class Report:
         self._judged = all(getattr(self.options, name) == sizes[name] for name in sizes.keys() - {"runs"})
         self.exit_status = 0
 
-    def title(self, text: str) -> None:
-        print(f"{text}\nReal etcd and kube-apiserver, simulated nodes; {len(os.sched_getaffinity(0))} cores, "
+    def title(self, text: str, setting: str = "Real etcd and kube-apiserver, simulated nodes") -> None:
+        print(f"{text}\n{setting}; {len(os.sched_getaffinity(0))} cores, "
               f"load average {os.getloadavg()[0]:.1f} at the start", flush=True)
 
     def figure(self, what: str, value: float, unit: str, bound: Literal["at least", "at most", "under"],
