@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -49,7 +50,7 @@ int tess_call_apart(int (*work)(void *data, struct tess_error *err), void *data,
     shared->status = tess_fail(&shared->err, -EIO, "it crashed, or hung for %d seconds", PATIENCE_SECONDS);
     pid_t child = fork();
     if (child == 0) {
-        prctl(PR_SET_DUMPABLE, 0);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
         alarm(PATIENCE_SECONDS);
         shared->status = work(shared->data, &shared->err);
         _exit(0);
