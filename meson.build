@@ -46,7 +46,8 @@ executable('tessera', cli_sources, dependencies: cli_dependencies, install: true
 limit_library = shared_library('tessera-limit', limit_sources,
   include_directories: src_include,
   c_args: limit_c_args + ['-fno-sanitize=all'],
-  link_args: limit_link_args + ['-fno-sanitize=all'],
+  link_args: limit_link_args + ['-fno-sanitize=all', '-Wl,' + libdl_stub.full_path()],
+  link_depends: libdl_stub,
   install: true,
 )
 

@@ -18,13 +18,13 @@ enum {
     CARD_POLL_MICROS = 5000,
 };
 
-static void refresh_if_stale(struct tess_gpu *gpu, uint64_t claimed)
+static void refresh_if_stale(struct tess_gpu *gpu, uint64_t total)
 {
     int64_t now = tess_host_now();
-    if (claimed < atomic_load(&gpu->trusted_up_to) && now < atomic_load(&gpu->trusted_until))
+    if (total < atomic_load(&gpu->trusted_up_to) && now < atomic_load(&gpu->trusted_until))
         return;
     tess_limits_refresh();
-    atomic_store(&gpu->trusted_up_to, claimed + TRUSTED_GROWTH);
+    atomic_store(&gpu->trusted_up_to, total + TRUSTED_GROWTH);
     atomic_store(&gpu->trusted_until, now + TRUSTED_MS);
 }
 
@@ -39,16 +39,20 @@ bool tess_try_take(struct tess_gpu *gpu, uint64_t bytes)
         return false;
     struct tess_ledger_gpu *entry = atomic_load(&gpu->entry);
     for (unsigned tries = 1;; tries++) {
-        uint64_t claimed = tess_ledger_claim(entry, bytes);
-        if (is_allowed(gpu, claimed))
-            refresh_if_stale(gpu, claimed);
-        if (is_allowed(gpu, claimed)) {
+        /* Look first: a claim that is bound to fail would be in others' way for as long as we were stopped.
+         */
+        uint64_t total = tess_ledger_held(entry) + bytes;
+        if (is_allowed(gpu, total))
+            refresh_if_stale(gpu, total);
+        if (!is_allowed(gpu, total) || tries > COLLISION_TRIES)
+            return false;
+        if (is_allowed(gpu, tess_ledger_claim(entry, bytes))) {
             tess_ledger_confirm(entry, bytes);
             return true;
         }
         tess_ledger_withdraw(entry, bytes);
-        if (!is_allowed(gpu, tess_ledger_held(entry) + bytes) || tries == COLLISION_TRIES)
-            return false;
+        if (tries > 1)
+            tess_ledger_reap(); /* the claim in the way may be a dead process's */
         tess_host_sleep((int64_t)COLLISION_PAUSE_MICROS * tries * (1 + (tess_ledger_slot() + tries) % 4));
     }
 }
@@ -92,28 +96,29 @@ void tess_take_regardless(struct tess_gpu *gpu, uint64_t bytes)
     tess_ledger_confirm(entry, bytes);
 }
 
-static bool is_within_request(const struct tess_gpu *gpu)
+static bool is_within_request(const struct tess_gpu *gpu, uint64_t uncharged)
 {
     tess_limits_refresh();
     tess_ledger_reap();
-    return atomic_load(&gpu->usable) && tess_ledger_join() &&
-           tess_ledger_held(atomic_load(&gpu->entry)) <= atomic_load(&gpu->request);
+    return atomic_load(&gpu->usable) && tess_ledger_join() && uncharged <= TESS_MOST_BYTES &&
+           tess_ledger_held(atomic_load(&gpu->entry)) + uncharged <= atomic_load(&gpu->request);
 }
 
 bool tess_wait_for_card(struct tess_wait *wait, struct tess_gpu *gpu, uint64_t bytes, cu_result result)
 {
     if (result != CU_OUT_OF_MEMORY && !wait->deadline)
         return false;
-    int64_t wanted = (int64_t)TESS_MAX(bytes, 1); /* the size of code is not known */
     if (!wait->deadline) {
-        int64_t wait_ms = is_within_request(gpu) ? (int64_t)tess_limits_settings().wait_ms : 0;
+        int64_t wait_ms =
+            is_within_request(gpu, wait->uncharged) ? (int64_t)tess_limits_settings().wait_ms : 0;
         if (wait_ms == 0)
             return false;
         wait->deadline = tess_host_now() + wait_ms;
-        tess_ledger_want(atomic_load(&gpu->entry), wanted);
+        wait->wanted = (int64_t)TESS_MAX(bytes, 1); /* the size of code is not known */
+        tess_ledger_want(atomic_load(&gpu->entry), wait->wanted);
     }
     if (result != CU_OUT_OF_MEMORY || tess_host_now() > wait->deadline) {
-        tess_ledger_want(atomic_load(&gpu->entry), -wanted);
+        tess_ledger_want(atomic_load(&gpu->entry), -wait->wanted);
         return false;
     }
     tess_host_sleep(CARD_POLL_MICROS);

@@ -1,5 +1,4 @@
-/* account.h: whether memory may be taken, and what programs are told is left. Any thread may call, but none
- * that holds the caches' lock may take or view.
+/* account.h: whether memory may be taken, and what programs are told is left. Any thread may call.
  *
  * Memory is charged before the driver is asked for it, and given back after the driver has freed it:
  *
@@ -33,7 +32,9 @@ void tess_take_regardless(struct tess_gpu *gpu, uint64_t bytes);
 
 /* A zeroed value has not begun. */
 struct tess_wait {
+    uint64_t uncharged; /* what the call needs but is not charged for between tries */
     int64_t deadline;
+    int64_t wanted;
 };
 
 /* True if a call that had this result should be made again: the card is full although the limit's processes

@@ -96,7 +96,7 @@ static void recount(struct tess_cache *cache)
 static void recount_and_forget_if_gone(struct tess_cache *cache)
 {
     recount(cache);
-    if (!cache->destroyed || cache->block_bytes > 0)
+    if (!cache->destroyed || cache->block_bytes > 0 || cache->callers > 0)
         return;
     struct tess_cache **link = &caches;
     while (*link != cache)
@@ -116,6 +116,15 @@ void tess_cache_block_freed(struct tess_cache *cache, uint64_t bytes)
     TESS_LOCKED_SCOPE(&lock);
     cache->block_bytes -= bytes;
     recount_and_forget_if_gone(cache);
+}
+
+void tess_cache_leave(struct tess_cache **cache)
+{
+    if (!*cache)
+        return;
+    TESS_LOCKED_SCOPE(&lock);
+    if (--(*cache)->callers == 0 && (*cache)->destroyed)
+        recount_and_forget_if_gone(*cache);
 }
 
 void tess_caches_recount(void)

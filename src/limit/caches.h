@@ -21,8 +21,11 @@ struct tess_cache {
 
     uint64_t charged;
     uint64_t block_bytes; /* of the pool's live blocks */
-    bool in_use;          /* the process has taken from it, so it has a slot in the ledger to charge */
-    bool destroyed;       /* it lingers until its last block is freed */
+    size_t callers;       /* threads that are allocating from it now */
+    cu_handle stream;     /* that its first block was for */
+    bool several_streams;
+    bool in_use;    /* the process has taken from it, so it has a slot in the ledger to charge */
+    bool destroyed; /* it lingers until its last block is freed */
     struct tess_cache *next;
 };
 
@@ -43,6 +46,7 @@ bool tess_cache_settle(struct tess_cache *cache, uint64_t *prepaid);
 
 /* These take the lock. */
 void tess_cache_block_freed(struct tess_cache *cache, uint64_t bytes);
+void tess_cache_leave(struct tess_cache **cache); /* for a caller that has finished; accepts NULL */
 void tess_caches_recount(void);
 bool tess_caches_trim(const struct tess_gpu *gpu); /* true if anything came back */
 

@@ -7,7 +7,7 @@ bool tess_wait_to_load(struct tess_wait *wait, cu_result result)
 {
     struct tess_place place;
     return (result == CU_OUT_OF_MEMORY || wait->deadline) && tess_place_of_thread(&place) == CU_OK &&
-           tess_wait_for_card(wait, place.gpu, 0, result);
+           tess_wait_for_card(wait, place.gpu, wait->uncharged, result);
 }
 
 #define LOAD(call)                     \
@@ -47,4 +47,24 @@ cu_result cuLibraryLoadFromFile(cu_handle *library, const char *path, int *jit_o
 {
     LOAD(REAL(cuLibraryLoadFromFile)(library, path, jit_options, jit_values, jit_count, options, values,
                                      count));
+}
+
+cu_result cuModuleGetFunction(cu_handle *function, cu_handle module, const char *name)
+{
+    LOAD(REAL(cuModuleGetFunction)(function, module, name));
+}
+
+cu_result cuLibraryGetModule(cu_handle *module, cu_handle library)
+{
+    LOAD(REAL(cuLibraryGetModule)(module, library));
+}
+
+cu_result cuKernelGetFunction(cu_handle *function, cu_handle kernel)
+{
+    LOAD(REAL(cuKernelGetFunction)(function, kernel));
+}
+
+cu_result cuFuncLoad(cu_handle function)
+{
+    LOAD(REAL(cuFuncLoad)(function));
 }

@@ -5,7 +5,7 @@
 
 #include "base/macros.h"
 
-/* The oldest versions of these, which every glibc for the processor has. */
+/* The version of dlsym() that every glibc for the processor has. */
 #if defined(__x86_64__)
 #define OLDEST_GLIBC "GLIBC_2.2.5"
 #elif defined(__aarch64__)
@@ -13,9 +13,6 @@
 #else
 #error "the limit library supports x86-64 and arm64"
 #endif
-__asm__(".symver dlopen,dlopen@" OLDEST_GLIBC);
-__asm__(".symver dlvsym,dlvsym@" OLDEST_GLIBC);
-__asm__(".symver dlerror,dlerror@" OLDEST_GLIBC);
 
 enum library {
     CUDA,

@@ -32,6 +32,8 @@ static void in_child(void)
 void tess_prepare_for_forks(void)
 {
     static atomic_bool prepared;
-    if (!atomic_load(&prepared) && !atomic_exchange(&prepared, true))
-        pthread_atfork(tess_ledger_before_fork, in_parent, in_child);
+    if (atomic_load(&prepared))
+        return;
+    pthread_atfork(tess_ledger_before_fork, in_parent, in_child); /* twice, in a race, does no harm */
+    atomic_store(&prepared, true);
 }

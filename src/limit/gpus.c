@@ -59,6 +59,8 @@ static void read_file(void)
     parsed_length = length;
     size_t line = 0;
     const char *problem = tess_limit_file_parse(text, (size_t)length, &file, &line);
+    if (!problem && !file_is_sound)
+        tess_host_forget_complaint();
     file_is_sound = !problem;
     if (problem)
         tess_host_complain("refusing GPU memory: limit file %s:%zu: %s", path, line, problem);

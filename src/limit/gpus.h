@@ -11,7 +11,7 @@ struct tess_gpu {
     _Atomic uint64_t request, allowed, limit;
     atomic_bool usable; /* the limit file and the ledger are both sound */
 
-    /* The file is read again when the sum of all claims passes the first, or the time the second. */
+    /* The file is read again when what is held passes the first, or the time the second. */
     _Atomic uint64_t trusted_up_to;
     _Atomic int64_t trusted_until;
 };

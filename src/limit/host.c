@@ -19,15 +19,26 @@ enum {
 
 struct tess_lock *tess_lock(struct tess_lock *lock)
 {
+    const void *self = &errno; /* each thread has its own */
+    if (atomic_load_explicit(&lock->holder, memory_order_relaxed) == self) {
+        lock->depth++;
+        return lock;
+    }
     uint32_t expected = OPEN;
     if (!atomic_compare_exchange_strong(&lock->state, &expected, HELD))
         while (atomic_exchange(&lock->state, CONTENDED) != OPEN)
             syscall(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, CONTENDED, NULL);
+    atomic_store_explicit(&lock->holder, self, memory_order_relaxed);
     return lock;
 }
 
 void tess_unlock(struct tess_lock *lock)
 {
+    if (lock->depth > 0) {
+        lock->depth--;
+        return;
+    }
+    atomic_store_explicit(&lock->holder, NULL, memory_order_relaxed);
     if (atomic_exchange(&lock->state, OPEN) == CONTENDED)
         syscall(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
 }
@@ -48,6 +59,11 @@ void tess_host_sleep(int64_t microseconds)
 int tess_host_open(const char *path, int flags)
 {
     long fd = syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd < 0 ? -errno : (int)fd;
+    /* The program has closed one of its standard streams, and may still write to that number. */
+    tess_host_autoclose int standard = (int)fd;
+    fd = syscall(SYS_fcntl, standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     return fd < 0 ? -errno : (int)fd;
 }
 
@@ -85,10 +101,10 @@ static void write_without_sigpipe(const char *text)
 }
 
 static struct tess_lock complaint_lock;
+static char last[512];
 
 void tess_host_complain(const char *format, ...)
 {
-    static char last[512];
     char cause[sizeof last], line[sizeof last + 16];
     va_list arguments;
     va_start(arguments, format);
@@ -103,6 +119,12 @@ void tess_host_complain(const char *format, ...)
     memcpy(last, cause, strlen(cause) + 1);
     snprintf(line, sizeof line, "tessera: %s\n", cause);
     write_without_sigpipe(line);
+}
+
+void tess_host_forget_complaint(void)
+{
+    TESS_LOCKED_SCOPE(&complaint_lock);
+    *last = '\0';
 }
 
 void tess_host_after_fork(void)

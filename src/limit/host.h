@@ -11,9 +11,12 @@
 
 #include "base/macros.h"
 
-/* A zeroed lock is open. It guards one process's memory, never the ledger. */
+/* A zeroed lock is open. It guards one process's memory, never the ledger. Its holder may take it again,
+ * because a profiler's callback runs inside a driver call and may come back through our hooks. */
 struct tess_lock {
     _Atomic uint32_t state;
+    uint32_t depth;
+    const void *_Atomic holder;
 };
 
 struct tess_lock *tess_lock(struct tess_lock *lock);
@@ -38,4 +41,5 @@ void tess_host_close(const int *fd); /* unless it is negative */
 
 /* One line on standard error, unless it is the same as the last. */
 void tess_host_complain(const char *format, ...) TESS_PRINTF(1, 2);
+void tess_host_forget_complaint(void);
 void tess_host_after_fork(void);

@@ -88,9 +88,9 @@ struct tess_ledger_gpu *tess_ledger_gpu(const struct cu_uuid *uuid)
 }
 
 /* A new open file description, whose locks are nobody else's. Locks on a replacement would prove nothing. */
-static int reopen(void)
+static int reopen(int access)
 {
-    int fd = tess_host_open(ledger_path, O_RDWR);
+    int fd = tess_host_open(ledger_path, access);
     struct stat now;
     if (fd < 0 || (syscall(SYS_fstat, fd, &now) == 0 && now.st_dev == ledger_file.st_dev &&
                    now.st_ino == ledger_file.st_ino))
@@ -158,7 +158,7 @@ bool tess_ledger_join(void)
     TESS_LOCKED_SCOPE(&setup_lock);
     if (atomic_load(&own_slot) != NO_SLOT)
         return true;
-    tess_host_autoclose int fd = reopen();
+    tess_host_autoclose int fd = reopen(O_RDWR);
     const char *problem = fd < 0 ? strerror(-fd) : take_slot(fd);
     return !problem || complain(ledger_path, problem);
 }
@@ -224,7 +224,7 @@ void tess_ledger_reap(void)
     for (unsigned slot = 0, used = shared ? slots_used() : 0; slot < used; slot++) {
         if (slot == tess_ledger_slot() || atomic_load(&shared->pids[slot]) == 0)
             continue;
-        if (fd < 0 && (fd = reopen()) < 0)
+        if (fd < 0 && (fd = reopen(O_RDONLY)) < 0)
             return;
         if (set_lock(fd, F_RDLCK, slot, 1) == 0) {
             clear_slot(shared, slot);

@@ -23,10 +23,21 @@ limit_sources = files(
   'vmm.c',
 )
 
+# The oldest symbol version that glibc has on the processor.
+oldest_glibc = {'x86_64': 'GLIBC_2.2.5', 'aarch64': 'GLIBC_2.17'}[host_machine.cpu_family()]
+libdl_versions = configure_file(input: 'libdl_stub.map.in', output: 'libdl_stub.map',
+  configuration: {'OLDEST_GLIBC': oldest_glibc})
+libdl_stub = shared_module('dl_stub', 'libdl_stub.c',
+  c_args: ['-fno-sanitize=all'],
+  link_args: ['-fno-sanitize=all', '-nostdlib', '-Wl,-soname,libdl.so.2',
+              '-Wl,--version-script=' + meson.current_build_dir() / 'libdl_stub.map'],
+  link_depends: libdl_versions,
+)
+
 limit_c_args = ['-fvisibility=hidden']
-# Before glibc 2.34 the loader's functions are in libdl. -Bsymbolic keeps a program's own functions from
-# standing in for our hooks, and nodelete keeps the hooks that we have handed out from being unloaded.
-limit_link_args = ['-Wl,--push-state,--no-as-needed,-l:libdl.so.2,--pop-state', '-Wl,-Bsymbolic,-z,nodelete']
+# -Bsymbolic keeps a program's own functions from standing in for our hooks, and nodelete keeps the hooks that we
+# have handed out from being unloaded.
+limit_link_args = ['-Wl,-Bsymbolic,-z,nodelete']
 
 # The parts that touch no driver and no file, for unit tests.
 limit_parts = declare_dependency(sources: files('limit_file.c'), dependencies: base)

@@ -36,16 +36,20 @@ static void note_pool(cu_handle pool, int type, struct cu_location location)
         tess_cache_add(type == CU_MEMORY_TYPE_MANAGED ? TESS_MANAGED_POOL : kind, pool, &place);
 }
 
-static struct tess_cache *known_pool(cu_handle pool)
+/* Keeps the record alive, should another thread destroy the pool, until tess_cache_leave(). */
+static struct tess_cache *enter_pool(cu_handle pool)
 {
     TESS_LOCKED_SCOPE(tess_caches_lock());
-    return tess_cache_of_pool(pool);
+    struct tess_cache *cache = tess_cache_of_pool(pool);
+    if (cache)
+        cache->callers++;
+    return cache;
 }
 
 /* A pool that we did not see being made is some device's default pool. */
 static struct tess_cache *cache_of(cu_handle pool, cu_device stream_device)
 {
-    struct tess_cache *cache = known_pool(pool);
+    struct tess_cache *cache = enter_pool(pool);
     if (cache)
         return cache;
     struct cu_location location = { CU_LOCATION_DEVICE, stream_device };
@@ -57,7 +61,7 @@ static struct tess_cache *cache_of(cu_handle pool, cu_device stream_device)
         if (REAL(cuDeviceGetDefaultMemPool)(&candidate, device) == CU_OK && candidate == pool)
             location.id = device;
     note_pool(pool, 0, location);
-    return known_pool(pool);
+    return enter_pool(pool);
 }
 
 static cu_result allocate_managed(const struct request *request, struct tess_gpu *gpu)
@@ -71,23 +75,31 @@ static cu_result allocate_managed(const struct request *request, struct tess_gpu
                                                             TESS_MEMORY_BLOCK, gpu, NULL });
 }
 
-/* Blocks whose freeing is still queued cannot be trimmed away, but their stream can use them again. */
 static bool has_idle_room(const struct tess_cache *cache, uint64_t bytes)
 {
     TESS_LOCKED_SCOPE(tess_caches_lock());
     return tess_cache_idle_bytes(cache) >= bytes;
 }
 
-static bool prepay(struct tess_cache *cache, uint64_t bytes, uint64_t *prepaid)
+/* A stream can always reuse what it has freed itself; another's blocks may still be busy. */
+static bool is_sure_to_reuse(struct tess_cache *cache, const struct request *request)
 {
-    *prepaid = bytes;
-    if (tess_try_take(cache->gpu, bytes))
+    TESS_LOCKED_SCOPE(tess_caches_lock());
+    if (!cache->in_use)
+        cache->stream = request->plain_stream;
+    cache->several_streams |= cache->stream != request->plain_stream;
+    return !cache->several_streams && cache->charged >= request->bytes &&
+           tess_cache_idle_bytes(cache) >= request->bytes;
+}
+
+static bool prepay(struct tess_cache *cache, const struct request *request, uint64_t *prepaid)
+{
+    *prepaid = is_sure_to_reuse(cache, request) ? 0 : request->bytes;
+    if (tess_try_take(cache->gpu, *prepaid))
         return true;
-    if (!has_idle_room(cache, bytes))
-        return tess_take(cache->gpu, bytes);
+    /* What is still idle after a trim is waiting for its stream, and reusing it is the last hope. */
     tess_caches_trim(cache->gpu);
-    if (has_idle_room(cache, bytes))
-        *prepaid = 0;
+    *prepaid = has_idle_room(cache, request->bytes) ? 0 : request->bytes;
     return tess_take(cache->gpu, *prepaid);
 }
 
@@ -106,7 +118,7 @@ static cu_result allocate_on_device(const struct request *request, struct tess_c
 {
     struct tess_gpu *gpu = cache->gpu;
     uint64_t prepaid = 0;
-    if (!prepay(cache, request->bytes, &prepaid))
+    if (!prepay(cache, request, &prepaid))
         return CU_OUT_OF_MEMORY;
     cu_result result = CU_OK;
     bool overran = false;
@@ -137,7 +149,7 @@ static cu_result allocate(struct request request)
         result = REAL(cuDeviceGetMemPool)(&request.pool, place.device);
     if (result != CU_OK)
         return result;
-    struct tess_cache *cache = cache_of(request.pool, place.device);
+    tess_cleanup(tess_cache_leave) struct tess_cache *cache = cache_of(request.pool, place.device);
     if (!cache)
         return CU_OUT_OF_MEMORY;
     if (cache->kind == TESS_HOST_POOL)
