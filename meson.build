@@ -54,5 +54,6 @@ limit_library = shared_library('tessera-limit', limit_sources,
 subdir('sim/gpu')
 subdir('tests/unit')
 subdir('tests/stress')
+subdir('tests/sim')
 subdir('bench')
 subdir('examples')

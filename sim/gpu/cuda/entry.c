@@ -145,31 +145,36 @@ static const struct function {
 #undef X
 };
 
-/* The table lists each name's versions in rising order, and a per-thread form after its legacy one. */
-static int choose(const char *name, int version, bool per_thread, const struct function **chosen)
+static bool has_form(const char *name, bool per_thread)
 {
-    int status = SIM_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
-    for (const struct function *each = functions; each < functions + TESS_COUNT(functions); each++) {
-        if (strcmp(each->name, name) != 0)
-            continue;
-        status = SIM_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
-        if (each->since <= version && (per_thread || !each->per_thread))
-            *chosen = each;
-    }
-    return *chosen ? SIM_GET_PROC_ADDRESS_SUCCESS : status;
+    for (size_t i = 0; i < TESS_COUNT(functions); i++)
+        if (functions[i].per_thread == per_thread && strcmp(functions[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* The table lists each name's versions in rising order. */
+static const struct function *choose(const char *name, int version, bool per_thread)
+{
+    const struct function *chosen = NULL;
+    for (const struct function *each = functions; each < functions + TESS_COUNT(functions); each++)
+        if (each->per_thread == per_thread && each->since <= version && strcmp(each->name, name) == 0)
+            chosen = each;
+    return chosen;
 }
 
 sim_result sim_cuda_look_up(const char *name, void **function, int version, uint64_t flags, int *status)
 {
     const struct sim_description *machine = sim_described();
     if (!name || !function || version > (int)machine->cuda_version ||
-        flags > SIM_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+        flags > (SIM_GET_PROC_ADDRESS_LEGACY_STREAM | SIM_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM))
         return SIM_ERROR_INVALID_VALUE;
-    const struct function *chosen = NULL;
-    const int outcome =
-        choose(name, version, flags == SIM_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, &chosen);
+    const bool per_thread = (flags & SIM_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) && has_form(name, true);
+    const struct function *chosen = choose(name, version, per_thread);
     if (status)
-        *status = outcome;
+        *status = chosen                  ? SIM_GET_PROC_ADDRESS_SUCCESS
+                  : has_form(name, false) ? SIM_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
+                                          : SIM_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     *function = !chosen ? NULL : machine->private_entry_points ? chosen->private : chosen->exported;
     return SIM_SUCCESS;
 }

@@ -26,6 +26,18 @@ sim_result sim_cuda_pointer_range(sim_address *start, size_t *size, sim_address 
     return SIM_SUCCESS;
 }
 
+sim_result sim_cuda_pointer_range_v1(sim_address_v1 *start, unsigned *size, sim_address_v1 address)
+{
+    sim_address wide_start = 0;
+    size_t wide_size = 0;
+    SIM_TRY(sim_cuda_pointer_range(&wide_start, &wide_size, address));
+    if (start)
+        *start = (sim_address_v1)wide_start;
+    if (size)
+        *size = (unsigned)wide_size;
+    return SIM_SUCCESS;
+}
+
 sim_result sim_cuda_pointer_attribute(void *value, int attribute, sim_address address)
 {
     struct sim_range range;
