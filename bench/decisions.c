@@ -11,7 +11,7 @@
 enum {
     SMALL = 1213,
     LARGE = 12130,
-    REPEATS = 5,
+    REPEATS = 2,
     TARGET_MICROS = 50,
     TARGET_RATIO = 3,
 };
@@ -63,16 +63,14 @@ static double micros_per_pod(const struct workload *workload, size_t nodes, enum
     return micros;
 }
 
-/* A row that is not held to the target is shown as the worst case, and cannot fail. */
-static bool report(struct workload *workload, bool held_to_target)
+static bool report(struct workload *workload)
 {
     bool all_met = true;
     for (enum prefill prefill = BY_ITSELF; prefill <= AT_RANDOM && row_is_wanted(workload->name); prefill++) {
         double small = 0, large = 0;
-        int repeats = held_to_target ? REPEATS : 1;
-        for (int i = 0; i < repeats; i++) {
-            small += micros_per_pod(workload, SMALL, prefill, first_seed() + (uint64_t)i) / repeats;
-            large += micros_per_pod(workload, LARGE, prefill, first_seed() + (uint64_t)i) / repeats;
+        for (uint64_t i = 0; i < REPEATS; i++) {
+            small += micros_per_pod(workload, SMALL, prefill, first_seed() + i) / REPEATS;
+            large += micros_per_pod(workload, LARGE, prefill, first_seed() + i) / REPEATS;
         }
         bool met = small <= TARGET_MICROS && large <= TARGET_RATIO * small;
         printf("| %s | %s | %.1f | %.1f | %.1f | %s |\n", workload->name,
@@ -95,9 +93,9 @@ int main(int argc, char **argv)
     static const char *const traces[] = { "default", "gpushare100", "gpuspec33" };
     for (size_t i = 0; i < TESS_COUNT(traces) && argc > 1; i++) {
         workload_read_openb(&workload, argv[1], traces[i]);
-        all_met &= report(&workload, true);
+        all_met &= report(&workload);
     }
     for (size_t i = 0; workload_make_mix(&workload, i); i++)
-        all_met &= report(&workload, false);
+        all_met &= report(&workload);
     return !all_met;
 }

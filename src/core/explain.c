@@ -100,6 +100,8 @@ static struct cause gpu_cause(const struct tess_judge *judge, const struct tess_
         return cause;
     if (node->spec.no_fractions)
         return because(node->spec.no_fractions, NO_DETAIL, 0);
+    if (node->overbooked)
+        return because("a pod that has no grant may be using any of the GPUs", NO_DETAIL, 0);
     for (size_t i = 0; i < request->ask_count && !cause.phrase; i++)
         cause = slice_cause(judge, node, &request->asks[i], request->namespace);
     return cause;

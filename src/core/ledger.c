@@ -76,6 +76,11 @@ static void settle(struct tess_node *node)
         node->open_cards |= card->free_mib > 0 ? TESS_BIT(i) : 0;
         node->free_milli += card->free_milli;
     }
+    node->overbooked = owed > 0 && node->open_cards;
+    if (node->overbooked) {
+        node->open_cards = 0;
+        node->free_milli = 0;
+    }
 }
 
 void tess_ledger_charge(struct tess_node *node, struct tess_pod *pod)

@@ -88,6 +88,7 @@ struct tess_node {
     LIST_HEAD(, tess_pod) pods;
     int32_t unlocated_gpus;  /* whole cards in use by pods that do not say which */
     tess_card_set set_aside; /* the idle cards that stand in for those */
+    bool overbooked;         /* too few were idle, so such a pod may be on any card, and none is open */
 };
 
 static inline int tess_card_set_size(tess_card_set set)

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "kube/containers.h"
 #include "kube/fraction_values.h"
+#include "kube/fractions.h"
 #include "kube/grant.h"
 #include "kube/names.h"
 #include "kube/selectors.h"
@@ -90,6 +91,24 @@ static void hold_claimed_cards(yyjson_val *pod, const struct tess_containers *co
     tess_pod_hold_slices(holder, claims.slices, claims.count);
 }
 
+/* How many cards a pod's fractions may be on, when nothing says which. */
+static int32_t cards_asked_for(yyjson_val *pod, const struct tess_containers *containers,
+                               bool grant_is_damaged)
+{
+    /* KAI marks the pods that it binds, and their cards are counted through its reservation pods. */
+    yyjson_val *annotations = tess_json_at(pod, "metadata", "annotations");
+    if (!annotations || tess_json_at(annotations, TESS_KAI_BOUND_ANNOTATION) || containers->count == 0)
+        return 0;
+    tess_autorequest *request = tess_request_new("");
+    struct tess_error ignored;
+    if (tess_fractions_read(annotations, containers, request, &ignored) < 0)
+        return grant_is_damaged;
+    int32_t cards = 0;
+    for (size_t i = 0; i < request->ask_count; i++)
+        cards += request->asks[i].devices;
+    return cards;
+}
+
 static void hold_cards(yyjson_val *pod, const struct tess_containers *containers, struct tess_pod *holder)
 {
     struct tess_error err;
@@ -97,7 +116,8 @@ static void hold_cards(yyjson_val *pod, const struct tess_containers *containers
     bool damaged = status < 0 && status != -ENOENT;
     if (status < 0)
         hold_claimed_cards(pod, containers, damaged, holder);
-    holder->unlocated_gpus = damaged && holder->share_count == 0;
+    if (holder->share_count == 0)
+        holder->unlocated_gpus = cards_asked_for(pod, containers, damaged);
 }
 
 /* A term that cannot be read in full is taken to repel more pods, never fewer. */

@@ -88,7 +88,8 @@ int tess_read_quantity(struct tess_annotation annotation, struct tess_size *size
         return refuse(annotation, "use a size above 0 such as 512Mi or 40Gi", err);
     if (bytes < TESS_MIB)
         return refuse(annotation,
-                      "that is under 1Mi, as a bare number means bytes; use a size such as 512Mi or 40Gi",
+                      "that is under 1Mi (a bare number means bytes, and m thousandths of one): use a size "
+                      "such as 512Mi or 40Gi",
                       err);
     return accept_mib(annotation, (bytes - 1) / TESS_MIB + 1, size, err);
 }

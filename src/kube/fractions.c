@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "kube/fraction_values.h"
+#include "kube/grant.h"
 #include "kube/names.h"
 
 /* The keys that apply to one container. The last four are the pod-wide ones, on the container they are for.
@@ -90,6 +91,18 @@ static const struct tess_container *target_container(struct tess_annotation name
     return sized_count == 1 ? sized : first_app;
 }
 
+/* A dump or a copy of a bound pod carries our mirrors of its grant. They say what it once got, on one card,
+ * and must not override what it asks for. */
+static void forget_mirrors(yyjson_val *annotations, const char *container, struct keys *keys)
+{
+    struct tess_size request = { 0 };
+    struct tess_error ignored;
+    if ((keys->fraction.key || keys->memory.key) && keys->request.key &&
+        tess_read_quantity(keys->request, &request, &ignored) == 0 &&
+        request.amount == tess_grant_mirrored_mib(annotations, container))
+        keys->request = keys->limit = (struct tess_annotation){ 0 };
+}
+
 static int sort_keys(yyjson_val *annotations, const struct tess_containers *containers,
                      struct keys *by_container, struct tess_error *err)
 {
@@ -112,6 +125,7 @@ static int sort_keys(yyjson_val *annotations, const struct tess_containers *cont
     keys->fraction_limit = tess_annotation_unless_blank(annotations, TESS_FRACTION_LIMIT_ANNOTATION);
     keys->memory = tess_annotation_unless_blank(annotations, TESS_MEMORY_ANNOTATION);
     keys->memory_limit = tess_annotation_unless_blank(annotations, TESS_MEMORY_LIMIT_ANNOTATION);
+    forget_mirrors(annotations, target->name, keys);
     for (size_t i = 0; i < containers->count && named.key && !is_fractional(keys); i++)
         if (has_own_size(&by_container[i]))
             return tess_fail(err, -EINVAL,

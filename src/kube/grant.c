@@ -169,3 +169,21 @@ int tess_grant_read(yyjson_val *pod, struct tess_pod *holder, struct tess_error 
     tess_pod_hold_slices(holder, slices.items, slices.count);
     return 0;
 }
+
+int32_t tess_grant_mirrored_mib(yyjson_val *annotations, const char *container)
+{
+    const char *text = tess_json_text(annotations, TESS_GRANT_ANNOTATION);
+    tess_autojson *doc = *text ? yyjson_read(text, strlen(text), 0) : NULL;
+    int32_t least = 0;
+    yyjson_arr_iter entries = yyjson_arr_iter_with(tess_json_at(yyjson_doc_get_root(doc), "containers"));
+    for (yyjson_val *entry; (entry = yyjson_arr_iter_next(&entries));) {
+        if (strcmp(tess_json_text(entry, "name"), container) != 0)
+            continue;
+        yyjson_arr_iter gpus = yyjson_arr_iter_with(tess_json_at(entry, "gpus"));
+        for (yyjson_val *gpu; (gpu = yyjson_arr_iter_next(&gpus));) {
+            int32_t mib = yyjson_get_int(tess_json_at(gpu, "memoryMiB"));
+            least = least == 0 || mib < least ? mib : least;
+        }
+    }
+    return least;
+}

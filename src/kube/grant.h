@@ -18,3 +18,7 @@ void tess_grant_annotate(yyjson_mut_doc *doc, yyjson_mut_val *annotations, struc
 /* Gives `holder` the cards that the Pod's grant records. Returns -ENOENT if the Pod has no grant, or one that
  * was written for another pod or node, and -EINVAL if it cannot be read; either leaves `holder` alone. */
 int tess_grant_read(yyjson_val *pod, struct tess_pod *holder, struct tess_error *err);
+
+/* The size that a grant among these annotations would have mirrored for the container, whichever pod it was
+ * for; or 0. */
+int32_t tess_grant_mirrored_mib(yyjson_val *annotations, const char *container);

@@ -30,6 +30,9 @@
 #define TESS_GPU_REPLICAS_LABEL "nvidia.com/gpu.replicas"
 #define TESS_GPU_COMPUTE_MAJOR_LABEL "nvidia.com/gpu.compute.major"
 
+/* Set by KAI's binder on every pod that it binds. */
+#define TESS_KAI_BOUND_ANNOTATION "received-resource-type"
+
 /* Where one of KAI's reservation pods reports the UUID of the GPU that it holds. */
 #define TESS_KAI_RESERVED_GPU_ANNOTATION "run.ai/reserve_for_gpu_index"
 

@@ -118,6 +118,22 @@ static void add_unnamed_gpus(struct tess_node_spec *spec, int64_t count, int64_t
         add_gpu(spec, NULL, product ? product : "", memory_mib);
 }
 
+/* The labels count every card, but the device plugin leaves out those that have failed, are in MIG mode or
+ * are shared under another name. Where it advertises nothing at all it is not running, and says nothing about
+ * the cards. */
+static int64_t cards_in_service(const struct tess_node_spec *spec, int64_t replicas)
+{
+    int64_t advertised = spec->allocatable.common[TESS_WHOLE_GPUS];
+    bool plugin_runs = advertised > 0;
+    for (size_t i = 0; i < spec->allocatable.extended_count; i++) {
+        const char *name = spec->allocatable.extended[i].name;
+        plugin_runs |= strstr(name, "nvidia.com/mig-") == name || strcmp(name, "nvidia.com/gpu.shared") == 0;
+    }
+    if (!plugin_runs)
+        return TESS_MAX_CARDS;
+    return replicas > 1 && advertised % replicas == 0 ? advertised / replicas : advertised;
+}
+
 static int read_discovery_labels(struct tess_node_spec *spec, struct tess_error *err)
 {
     int64_t replicas = 1, mib = 0;
@@ -136,6 +152,8 @@ static int read_discovery_labels(struct tess_node_spec *spec, struct tess_error 
     if (mib > TESS_MAX_CARD_MIB)
         return tess_fail(err, -ERANGE, "label " TESS_GPU_MEMORY_LABEL " is more than any GPU has");
     add_unnamed_gpus(spec, count, mib);
+    for (int64_t i = cards_in_service(spec, replicas); i < count; i++)
+        spec->gpus[i].unhealthy = true;
     return 0;
 }
 

@@ -7,7 +7,7 @@
 
 static void add_amount(yyjson_mut_doc *doc, yyjson_mut_val *object, const char *key, double amount)
 {
-    yyjson_mut_obj_add_real(doc, object, key, round(amount * 1000) / 1000);
+    yyjson_mut_obj_add_real(doc, object, key, round(amount * 1000) / 1000 + 0.0); /* never -0 */
 }
 
 static void add_pods(yyjson_mut_doc *doc, yyjson_mut_val *root, const struct tess_forecast *forecast)

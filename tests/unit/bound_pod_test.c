@@ -85,7 +85,10 @@ TEST(pods_without_a_sound_grant_are_counted_on_the_safe_side)
     } cases[] = {
         { GRANT("uid", "a") ", " KEY("a", "gpu-memory.request") ": 9Gi", ONE_CONTAINER, { 15000, 16000 } },
         { GRANT("copied", "a"), ONE_CONTAINER, { 16000, 16000 } },
-        { GRANT("uid", "unknown"), ONE_CONTAINER, { 16000, 0 } },
+        { GRANT("uid", "unknown") ", gpu-fraction: '0.1'", ONE_CONTAINER, { 16000, 0 } },
+        { "tessera.dev/grant: x", ONE_CONTAINER, { 16000, 16000 } },
+        { "gpu-fraction: '0.1', gpu-fraction-num-devices: '2'", ONE_CONTAINER, { 0, 0 } },
+        { "gpu-fraction: '0.1', received-resource-type: Fraction", ONE_CONTAINER, { 16000, 16000 } },
         { "tessera.dev/grant: '{', " KEY("a", "gpus.devices") ": GPU-0, " KEY("a",
                                                                               "gpu-memory.request") ": 1Gi",
           ONE_CONTAINER,
@@ -131,6 +134,16 @@ TEST(a_pod_being_resized_holds_the_larger_amount_unless_that_is_infeasible)
     }
 }
 
+TEST(a_copy_of_a_bound_pod_asks_for_its_portion_unless_the_mirror_was_edited)
+{
+    tess_autorequest *copy = request_annotated(
+        GRANT("old", "a") ", gpu-fraction: '0.5', " KEY("a", "gpu-memory.request") ": 1000Mi", ONE_CONTAINER);
+    tess_autorequest *edited = request_annotated(
+        GRANT("old", "a") ", gpu-fraction: '0.5', " KEY("a", "gpu-memory.request") ": 2000Mi", ONE_CONTAINER);
+    assert_int_equal(copy->asks[0].size.unit, TESS_SIZE_PORTION);
+    assert_int_equal(edited->asks[0].size.amount, 2000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_pod_read_back_from_its_grant_holds_what_was_placed),
         cmocka_unit_test(pods_without_a_sound_grant_are_counted_on_the_safe_side),
         cmocka_unit_test(a_pod_being_resized_holds_the_larger_amount_unless_that_is_infeasible),
+        cmocka_unit_test(a_copy_of_a_bound_pod_asks_for_its_portion_unless_the_mirror_was_edited),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

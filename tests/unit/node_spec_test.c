@@ -83,12 +83,32 @@ TEST(a_bad_inventory_names_its_fault_and_offers_no_cards)
     }
 }
 
+TEST(a_forecast_leaves_out_the_cards_that_the_device_plugin_does)
+{
+    static const struct {
+        const char *status;
+        int in_service;
+    } cases[] = {
+        { "allocatable: {nvidia.com/gpu: 0}", 2 },
+        { "allocatable: {nvidia.com/gpu: 1}", 1 },
+        { "allocatable: {nvidia.com/gpu: 0, nvidia.com/mig-1g.10gb: 14}", 0 },
+    };
+    for (size_t i = 0; i < TESS_COUNT(cases); i++) {
+        AUTO_SPEC spec = { 0 };
+        struct tess_error err;
+        CHECK(read_node(LABELS, cases[i].status, TESS_NODE_FORECAST, &spec, &err) == 0 && spec.gpu_count == 2,
+              "row %zu", i);
+        assert_int_equal(!spec.gpus[0].unhealthy + !spec.gpus[1].unhealthy, cases[i].in_service);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cards_come_from_the_inventory_and_in_a_forecast_from_labels_too),
         cmocka_unit_test(health_and_mps_limits_are_read_for_each_card),
         cmocka_unit_test(a_bad_inventory_names_its_fault_and_offers_no_cards),
+        cmocka_unit_test(a_forecast_leaves_out_the_cards_that_the_device_plugin_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

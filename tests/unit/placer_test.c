@@ -268,6 +268,18 @@ TEST(the_baselines_choose_as_they_are_defined)
     }
 }
 
+TEST(a_node_takes_no_slice_while_another_schedulers_pod_may_be_on_a_shared_card)
+{
+    SCENE(scene, 0);
+    add_node(&scene, "n", spec_with_cards(CARDS(10000)));
+    CHECK_PLACED(scene, slice("gpu-memory: '100'"));
+    struct tess_pod *intruder = bound_pod_of("{spec: {containers: [" GPUS("a", "1") "]}}");
+    tess_cluster_add_pod(scene.cluster, "n", intruder);
+    CHECK_WAITS(scene, slice("gpu-memory: '100'"), "a pod that has no grant");
+    tess_cluster_remove_pod(scene.cluster, intruder);
+    CHECK_PLACED(scene, slice("gpu-memory: '100'"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -284,6 +296,7 @@ int main(void)
         cmocka_unit_test(a_running_pods_anti_affinity_bars_its_whole_domain_until_it_leaves),
         cmocka_unit_test(slices_follow_their_card_when_the_node_changes_or_comes_back),
         cmocka_unit_test(the_baselines_choose_as_they_are_defined),
+        cmocka_unit_test(a_node_takes_no_slice_while_another_schedulers_pod_may_be_on_a_shared_card),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

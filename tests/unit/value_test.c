@@ -147,6 +147,15 @@ TEST(the_demand_mix_follows_a_new_workload_and_stays_bounded)
     tess_demand_free(&demand);
 }
 
+TEST(one_pod_that_needs_a_large_card_is_enough_to_keep_smaller_ones_off_them)
+{
+    SCENE(scene, 0);
+    add_node(&scene, "large", spec_with_cards(CARDS(80000, 80000, 80000, 80000)));
+    add_node(&scene, "small", spec_with_cards(CARDS(24000, 24000, 24000, 24000)));
+    CHECK_PLACED(scene, pod((struct tess_size){ TESS_SIZE_MIB, 70000 }, 1, 1));
+    assert_string_equal(place(&scene, pod((struct tess_size){ TESS_SIZE_MIB, 20000 }, 1, 1)), "small");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -159,6 +168,7 @@ int main(void)
         cmocka_unit_test(a_portion_takes_the_small_card_where_others_ask_by_size),
         cmocka_unit_test(a_large_node_is_kept_whole_before_any_large_pod_is_seen),
         cmocka_unit_test(the_demand_mix_follows_a_new_workload_and_stays_bounded),
+        cmocka_unit_test(one_pod_that_needs_a_large_card_is_enough_to_keep_smaller_ones_off_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,6 +12,8 @@ static const double HISTORY_PADDING = 8 * TESS_CARD_MILLI;
 /* A scarce model's premium is PREMIUM x (demand / supply)^3, with the ratio capped. */
 static const double PREMIUM = 15;
 static const double MOST_PRESSURE = 1.25;
+/* Demand of a few cards is uncertain: plan for this many standard deviations more. */
+static const double SAFETY = 2;
 /* Where pods name models, one that nobody has named yet would be the only cheap one, and be used up first. So
  * each is imagined to have been asked for this much. */
 static const double IMAGINED_DEMAND = 3 * TESS_CARD_MILLI;
@@ -122,7 +124,8 @@ static void find_premiums(const struct tess_forecast *forecast, double *premiums
             wanted += (sets[other].models & ~sets[i].models) == 0 ? sets[other].milli : 0;
         TESS_EACH_BIT (m, sets[i].models)
             room += forecast->supply[m].room;
-        double pressure = fmin(wanted * forecast->future / room, MOST_PRESSURE);
+        double coming = wanted * forecast->future;
+        double pressure = fmin((coming + SAFETY * sqrt(coming * TESS_CARD_MILLI)) / room, MOST_PRESSURE);
         TESS_EACH_BIT (m, sets[i].models)
             premiums[m] = fmax(premiums[m], PREMIUM * pressure * pressure * pressure);
     }
