@@ -66,10 +66,15 @@ bool tess_take(struct tess_gpu *gpu, uint64_t bytes)
     tess_caches_recount();
     if (tess_try_take(gpu, bytes) || (tess_caches_trim(gpu) && tess_try_take(gpu, bytes)))
         return true;
+    tess_count_refusal(gpu);
+    return false;
+}
+
+void tess_count_refusal(struct tess_gpu *gpu)
+{
     struct tess_ledger_gpu *entry = atomic_load(&gpu->entry);
     if (entry)
         atomic_fetch_add(&entry->refusals, 1);
-    return false;
 }
 
 bool tess_take_managed(struct tess_gpu *gpu, uint64_t *bytes)

@@ -15,6 +15,7 @@
 /* Before it refuses, it rereads the limit, forgets dead processes and trims this one's pools. */
 bool tess_take(struct tess_gpu *gpu, uint64_t bytes);
 bool tess_try_take(struct tess_gpu *gpu, uint64_t bytes); /* with none of that, and no refusal is counted */
+void tess_count_refusal(struct tess_gpu *gpu);
 void tess_give(struct tess_gpu *gpu, uint64_t bytes);
 
 /* Managed memory, by the limit file's policy, which may make the charge 0. */

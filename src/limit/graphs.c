@@ -63,10 +63,31 @@ static struct tess_gpu *settle(struct advance *advance)
         tess_lock(tess_caches_lock());
         bool overran = tess_cache_settle(advance->caches[i], &advance->prepaid[i]);
         tess_unlock(tess_caches_lock());
-        if (overran && !tess_take(advance->caches[i]->gpu, 0))
+        if (overran && !tess_try_take(advance->caches[i]->gpu, 0))
             overrun = advance->caches[i]->gpu;
     }
     return overrun;
+}
+
+/* Making room trims graph memory too, what was just uploaded included. So only a second upload shows whether
+ * it has helped. */
+static cu_result upload(struct advance *advance, cu_handle executable, cu_handle stream)
+{
+    const struct tess_graph_need *first = &advance->needs->items[0];
+    for (bool made_room = false;; made_room = true) {
+        cu_result result = CU_OK;
+        TESS_PATIENTLY(result, first->place.gpu, first->bytes, REAL(cuGraphUpload)(executable, stream));
+        struct tess_gpu *overrun = settle(advance);
+        if (!overrun)
+            return result;
+        tess_caches_shrink_back(overrun, stream);
+        if (made_room) {
+            tess_count_refusal(overrun);
+            return CU_OUT_OF_MEMORY;
+        }
+        if (!tess_take(overrun, 0))
+            return CU_OUT_OF_MEMORY;
+    }
 }
 
 static cu_result run_allocating(struct tess_graph_needs *needs, cu_handle executable, cu_handle stream,
@@ -76,13 +97,7 @@ static cu_result run_allocating(struct tess_graph_needs *needs, cu_handle execut
     if (!pay_in_advance(&advance))
         return CU_OUT_OF_MEMORY;
     const struct tess_graph_need *first = &needs->items[0];
-    cu_result result = CU_OK;
-    TESS_PATIENTLY(result, first->place.gpu, first->bytes, REAL(cuGraphUpload)(executable, stream));
-    struct tess_gpu *overrun = settle(&advance);
-    if (overrun) {
-        tess_caches_shrink_back(overrun, stream);
-        return CU_OUT_OF_MEMORY;
-    }
+    cu_result result = upload(&advance, executable, stream);
     if (launch && result != CU_OUT_OF_MEMORY) {
         TESS_PATIENTLY(result, first->place.gpu, first->bytes, REAL(cuGraphLaunch)(executable, stream));
         settle(&advance);

@@ -59,3 +59,14 @@ struct ml_process_sample {
     unsigned long long time;
     unsigned sm, memory, encoder, decoder;
 };
+
+struct ml_process_activity {
+    unsigned long long time;
+    unsigned pid, sm, memory, encoder, decoder, jpeg, optical_flow;
+};
+
+struct ml_process_activity_list {
+    unsigned version, count;
+    unsigned long long since;
+    struct ml_process_activity *entries;
+};

@@ -145,7 +145,24 @@ static bool is_own(const struct tess_ledger_gpu *entry, unsigned wanted)
     return false;
 }
 
-/* Only the driver has these figures, so a process is kept where its pid is the same inside and out. */
+/* For lists whose figures only the driver has: a process is kept where its pid is the same inside and out.
+ * Returns whether any is. */
+static bool keep_own(const struct tess_ledger_gpu *entry, void *list, size_t item_size, size_t pid_at,
+                     unsigned *count)
+{
+    char *items = list;
+    unsigned kept = 0;
+    for (unsigned i = 0; i < *count; i++) {
+        unsigned pid = 0;
+        memcpy(&pid, items + i * item_size + pid_at, sizeof pid);
+        if (is_own(entry, pid))
+            memmove(items + kept++ * item_size, items + i * item_size, item_size);
+    }
+    memset(items + kept * item_size, 0, (*count - kept) * item_size);
+    *count = kept;
+    return kept > 0;
+}
+
 ml_result nvmlDeviceGetProcessUtilization(ml_device device, struct ml_process_sample *samples,
                                           unsigned *count, unsigned long long since)
 {
@@ -153,11 +170,28 @@ ml_result nvmlDeviceGetProcessUtilization(ml_device device, struct ml_process_sa
     ml_result result = REAL(nvmlDeviceGetProcessUtilization)(device, samples, count, since);
     if (result != ML_OK || !samples || !is_limited(device, &entry))
         return result;
-    unsigned kept = 0;
-    for (unsigned i = 0; i < *count; i++)
-        if (is_own(entry, samples[i].pid))
-            samples[kept++] = samples[i];
-    memset(&samples[kept], 0, (*count - kept) * sizeof *samples);
-    *count = kept;
-    return kept > 0 ? ML_OK : ML_NOT_FOUND;
+    return keep_own(entry, samples, sizeof *samples, offsetof(struct ml_process_sample, pid), count)
+               ? ML_OK
+               : ML_NOT_FOUND;
+}
+
+ml_result nvmlDeviceGetProcessesUtilizationInfo(ml_device device, struct ml_process_activity_list *list)
+{
+    const struct tess_ledger_gpu *entry = NULL;
+    ml_result result = REAL(nvmlDeviceGetProcessesUtilizationInfo)(device, list);
+    if (result != ML_OK || !list->entries || !is_limited(device, &entry))
+        return result;
+    return keep_own(entry, list->entries, sizeof *list->entries, offsetof(struct ml_process_activity, pid),
+                    &list->count)
+               ? ML_OK
+               : ML_NOT_FOUND;
+}
+
+ml_result nvmlDeviceGetAccountingPids(ml_device device, unsigned *count, unsigned *pids)
+{
+    const struct tess_ledger_gpu *entry = NULL;
+    ml_result result = REAL(nvmlDeviceGetAccountingPids)(device, count, pids);
+    if (result == ML_OK && pids && is_limited(device, &entry))
+        keep_own(entry, pids, sizeof *pids, 0, count);
+    return result;
 }

@@ -95,8 +95,8 @@ static void compare(struct tess_report *report, const char *label, int decimals,
     FILL(row->label, "%s", label);
     FILL(row->cells[0], "%.*f", decimals, ours);
     FILL(row->cells[1], "%.*f", decimals, baseline);
-    FILL(row->cells[2], "%.*f (%ld%%)", decimals, baseline - ours,
-         lround(tess_percent(baseline - ours, baseline)));
+    double unit = pow(10, decimals), saved = round((baseline - ours) * unit) / unit + 0.0; /* never -0 */
+    FILL(row->cells[2], "%.*f (%ld%%)", decimals, saved, lround(tess_percent(baseline - ours, baseline)));
 }
 
 static void build_comparison(struct tess_report *report)
