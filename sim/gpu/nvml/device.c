@@ -62,7 +62,8 @@ sim_nvml_result sim_nvml_check(sim_nvml_device *device, const void *answer)
     bool known = false;
     for (unsigned card = 0; card < machine->card_count; card++)
         known |= device == &machine->cards[card];
-    return check_call(known && answer);
+    SIM_NVML_TRY(check_call(known));
+    return answer ? SIM_NVML_SUCCESS : SIM_NVML_ERROR_INVALID_ARGUMENT;
 }
 
 unsigned sim_nvml_card(sim_nvml_device *device)
@@ -191,7 +192,8 @@ sim_nvml_result nvmlDeviceGetMemoryInfo_v2(sim_nvml_device *device, sim_nvml_mem
 sim_nvml_result nvmlDeviceGetMemoryInfo(sim_nvml_device *device, sim_nvml_memory *memory)
 {
     sim_nvml_memory_v2 full = { .version = SIM_NVML_MEMORY_V2 };
-    SIM_NVML_TRY(nvmlDeviceGetMemoryInfo_v2(device, memory ? &full : NULL));
+    SIM_NVML_TRY(sim_nvml_check(device, memory));
+    SIM_NVML_TRY(nvmlDeviceGetMemoryInfo_v2(device, &full));
     *memory = (sim_nvml_memory){ .total = full.total, .free = full.free, .used = full.used + full.reserved };
     return SIM_NVML_SUCCESS;
 }
