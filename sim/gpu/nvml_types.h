@@ -20,6 +20,7 @@ typedef enum {
 
 #define SIM_NVML_MEMORY_V2 0x02000028U       /* nvmlMemory_v2 */
 #define SIM_NVML_PROCESS_DETAILS 0x01000018U /* nvmlProcessDetailList_v1 */
+#define SIM_NVML_ACTIVITY_LIST 0x01000018U   /* nvmlProcessesUtilizationInfo_v1 */
 #define SIM_NVML_NOT_AVAILABLE (~0ULL)
 #define SIM_NVML_NO_INSTANCE (~0U)
 
@@ -68,3 +69,16 @@ typedef struct { /* nvmlProcessUtilizationSample_t */
     unsigned long long time;
     unsigned sm, memory, encoder, decoder;
 } sim_nvml_process_sample;
+
+typedef struct { /* nvmlProcessUtilizationInfo_v1_t */
+    unsigned long long time;
+    unsigned pid;
+    unsigned sm, memory, encoder, decoder, jpeg, optical_flow;
+} sim_nvml_activity;
+
+typedef struct { /* nvmlProcessesUtilizationInfo_t */
+    unsigned version;
+    unsigned count;
+    unsigned long long last_seen;
+    sim_nvml_activity *processes;
+} sim_nvml_activity_list;

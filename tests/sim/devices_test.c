@@ -102,6 +102,7 @@ TEST(a_look_up_follows_the_version_and_the_stream_flag)
         OK(cuGetProcAddress_v2(cases[i].name, &function, cases[i].version, cases[i].flags, &status));
         CHECK(function == cases[i].function && status == cases[i].status, "row %zu", i);
     }
+    GIVES(cuGetProcAddress("cuNothing", &function, 12000, 0), SIM_ERROR_NOT_FOUND);
     GIVES(cuGetProcAddress("cuInit", &function, 99000, 0), SIM_ERROR_INVALID_VALUE);
 }
 
@@ -193,6 +194,25 @@ TEST(limits_and_code_take_memory_until_the_context_ends)
     CARD_HOLDS(0, 0);
 }
 
+TEST(lazy_code_takes_memory_when_a_function_is_first_asked_for)
+{
+    sim_module *module = NULL, *library = NULL;
+    void *kernel = NULL, *function = NULL;
+    write_machine_file("settings", "context_bytes 0\nlazy_loading 1\nmodule_bytes 7\n");
+    start_on(0);
+    OK(cuModuleLoadData(&module, "code"));
+    OK(cuLibraryLoadData(&library, "code", NULL, NULL, 0, NULL, NULL, 0));
+    OK(cuLibraryGetKernel(&kernel, library, "main"));
+    const sim_address everything = allocate(1024 * MIB);
+    GIVES(cuModuleGetFunction(&function, module, "main"), SIM_ERROR_OUT_OF_MEMORY);
+    GIVES(cuKernelGetFunction(&function, kernel), SIM_ERROR_OUT_OF_MEMORY);
+    OK(cuMemFree_v2(everything));
+    OK(cuModuleGetFunction(&function, module, "main"));
+    OK(cuKernelGetFunction(&function, kernel));
+    OK(cuFuncLoad(function));
+    CARD_HOLDS(0, 14);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -205,6 +225,7 @@ int main(void)
         cmocka_unit_test(contexts_stack_and_the_last_detach_ends_one),
         cmocka_unit_test(a_green_context_retains_the_primary_one),
         cmocka_unit_test(limits_and_code_take_memory_until_the_context_ends),
+        cmocka_unit_test(lazy_code_takes_memory_when_a_function_is_first_asked_for),
     };
     return run_apart(tests, TESS_COUNT(tests));
 }

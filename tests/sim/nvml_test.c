@@ -50,7 +50,7 @@ TEST(a_process_is_listed_while_it_has_a_context)
 {
     sim_nvml_process_v1 short_entries[2];
     sim_nvml_process entries[2];
-    unsigned count = 0;
+    unsigned count = 0, pid = 0;
     const pid_t neighbour = start_child(hold_five_mib);
     sim_nvml_device *device = open_card(UUID_0);
     OK(cuInit(0));
@@ -65,6 +65,8 @@ TEST(a_process_is_listed_while_it_has_a_context)
     kill_child(neighbour);
     OK(nvmlDeviceGetComputeRunningProcesses_v3(device, &count, entries));
     assert_true(count == 1 && entries[0].bytes == 7 && entries[0].gpu_instance == SIM_NVML_NO_INSTANCE);
+    OK(nvmlDeviceGetAccountingPids(device, &count, &pid));
+    GIVES(pid, getpid());
     OK(nvmlDeviceGetGraphicsRunningProcesses_v3(device, &count, entries));
     GIVES(count, 0);
 }
@@ -97,6 +99,10 @@ TEST(a_launch_shows_as_utilisation)
     OK(cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
     OK(nvmlDeviceGetProcessUtilization(device, &sample, &count, 0));
     assert_true(sample.pid == (unsigned)getpid() && sample.sm == 100);
+    sim_nvml_activity activity;
+    OK(nvmlDeviceGetProcessesUtilizationInfo(
+        device, &(sim_nvml_activity_list){ SIM_NVML_ACTIVITY_LIST, 1, 0, &activity }));
+    assert_true(activity.pid == sample.pid && activity.time == sample.time);
     GIVES(nvmlDeviceGetProcessUtilization(device, &sample, &count, sample.time), SIM_NVML_ERROR_NOT_FOUND);
 }
 

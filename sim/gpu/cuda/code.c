@@ -5,10 +5,10 @@
 #include "cuda/context.h"
 #include "machine/physical.h"
 
+/* A module's handle is also that of its functions, and a library's that of its kernels. */
 struct sim_module {
     struct sim_object object;
     const sim_module *library; /* of which this is the copy in one context, or NULL */
-    char function;             /* its address is the handle of every function */
 };
 
 static const struct sim_kind module_kind = { sizeof(sim_module), NULL };
@@ -38,13 +38,20 @@ static sim_result check_file(const char *path)
     return access(path, R_OK) == 0 ? SIM_SUCCESS : SIM_ERROR_FILE_NOT_FOUND;
 }
 
+static sim_result make_resident(sim_module *module)
+{
+    SIM_TRY(sim_device_take(module->object.device, sim_described()->module_bytes - module->object.bytes));
+    module->object.bytes = sim_described()->module_bytes;
+    return SIM_SUCCESS;
+}
+
 sim_result sim_cuda_module_load(sim_module **handle, const void *image)
 {
     if (!handle || !image)
         return SIM_ERROR_INVALID_VALUE;
     sim_context *context = sim_current();
-    sim_module *module =
-        sim_object_new_holding(&module_kind, context, context->device, sim_described()->module_bytes);
+    const uint64_t bytes = sim_described()->lazy_loading ? 0 : sim_described()->module_bytes;
+    sim_module *module = sim_object_new_holding(&module_kind, context, context->device, bytes);
     if (!module)
         return SIM_ERROR_OUT_OF_MEMORY;
     *handle = module;
@@ -68,13 +75,15 @@ sim_result sim_cuda_module_unload(sim_module *module)
     return sim_handle_destroy(&module_kind, module);
 }
 
+sim_result sim_cuda_function_load(void *function)
+{
+    return sim_object_find(&module_kind, function) ? make_resident(function) : SIM_ERROR_INVALID_HANDLE;
+}
+
 sim_result sim_cuda_module_function(void **function, sim_module *module, const char *name)
 {
-    if (!function || !name)
-        return SIM_ERROR_INVALID_VALUE;
-    if (!sim_object_find(&module_kind, module))
-        return SIM_ERROR_INVALID_HANDLE;
-    *function = &module->function;
+    SIM_TRY(function && name ? sim_cuda_function_load(module) : SIM_ERROR_INVALID_VALUE);
+    *function = module;
     return SIM_SUCCESS;
 }
 
@@ -89,10 +98,26 @@ sim_result sim_cuda_library_module(sim_module **module, sim_module *library)
         SIM_TRY(sim_cuda_module_load(module, library));
         (*module)->library = library;
     }
+    return make_resident(*module);
+}
+
+sim_result sim_cuda_library_kernel(void **kernel, sim_module *library, const char *name)
+{
+    if (!kernel || !name)
+        return SIM_ERROR_INVALID_VALUE;
+    *kernel = sim_object_find(&library_kind, library);
+    return *kernel ? SIM_SUCCESS : SIM_ERROR_INVALID_HANDLE;
+}
+
+sim_result sim_cuda_kernel_function(void **function, void *kernel)
+{
+    sim_module *module = NULL;
+    SIM_TRY(function ? sim_cuda_library_module(&module, kernel) : SIM_ERROR_INVALID_VALUE);
+    *function = module;
     return SIM_SUCCESS;
 }
 
-/* Goes into the current context at once, and into others when they ask for it. */
+/* Goes into a context when that asks for it; unless loading is lazy, into the current one at once. */
 sim_result sim_cuda_library_load(sim_module **handle, const void *image, void *jit_options, void **jit_values,
                                  unsigned jit_count, void *options, void **values, unsigned count)
 {
@@ -100,7 +125,8 @@ sim_result sim_cuda_library_load(sim_module **handle, const void *image, void *j
         (count > 0 && !(options && values)))
         return SIM_ERROR_INVALID_VALUE;
     sim_module *library = sim_object_new(&library_kind, NULL), *copy = NULL;
-    const sim_result result = sim_current() ? sim_cuda_library_module(&copy, library) : SIM_SUCCESS;
+    const bool at_once = sim_current() && !sim_described()->lazy_loading;
+    const sim_result result = at_once ? sim_cuda_library_module(&copy, library) : SIM_SUCCESS;
     if (result == SIM_SUCCESS)
         *handle = library;
     else

@@ -181,5 +181,6 @@ sim_result sim_cuda_look_up(const char *name, void **function, int version, uint
 
 sim_result sim_cuda_look_up_v1(const char *name, void **function, int version, uint64_t flags)
 {
-    return sim_cuda_look_up(name, function, version, flags, NULL);
+    SIM_TRY(sim_cuda_look_up(name, function, version, flags, NULL));
+    return *function ? SIM_SUCCESS : SIM_ERROR_NOT_FOUND;
 }

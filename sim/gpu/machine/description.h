@@ -24,6 +24,7 @@ struct sim_card {
     X(sm_count, 142, 1, 4096)                           \
     X(threads_per_sm, 1536, 1, 65536)                   \
     X(cuda_version, 13020, 2000, 99990)                 \
+    X(lazy_loading, 0, 0, 1)                            \
     X(private_entry_points, 0, 0, 1)                    \
     X(nvml_pid_offset, 0, 0, 1 << 30)                   \
     X(nvml_memory_unsupported, 0, 0, 1)

@@ -77,6 +77,11 @@ sim_nvml_result nvmlDeviceGetRunningProcessDetailList(sim_nvml_device *device,
     return list(device, details->mode, &details->count, details->processes, sizeof *details->processes);
 }
 
+sim_nvml_result nvmlDeviceGetAccountingPids(sim_nvml_device *device, unsigned *count, unsigned *pids)
+{
+    return list(device, COMPUTE, count, pids, sizeof *pids);
+}
+
 /* Those that launched work in the last second keep the card busy in equal shares. */
 static struct sim_user *busy_users(sim_nvml_device *device, size_t *count)
 {
@@ -117,5 +122,23 @@ sim_nvml_result nvmlDeviceGetProcessUtilization(sim_nvml_device *device, sim_nvm
         samples[i] = (sim_nvml_process_sample){ .pid = reported_pid(&users[i]),
                                                 .time = (unsigned long long)users[i].last_launch,
                                                 .sm = (unsigned)(100 / busy) };
+    return SIM_NVML_SUCCESS;
+}
+
+sim_nvml_result nvmlDeviceGetProcessesUtilizationInfo(sim_nvml_device *device,
+                                                      sim_nvml_activity_list *activity)
+{
+    SIM_NVML_TRY(sim_nvml_check(device, activity));
+    if (activity->version != SIM_NVML_ACTIVITY_LIST)
+        return SIM_NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    unsigned count = SIM_MAX_PROCESSES;
+    tess_autofree sim_nvml_process_sample *samples = tess_alloc(count, sizeof *samples);
+    SIM_NVML_TRY(nvmlDeviceGetProcessUtilization(device, samples, &count, activity->last_seen));
+    if (!activity->processes)
+        activity->count = 0;
+    SIM_NVML_TRY(check_room(&activity->count, count, activity->processes));
+    for (unsigned i = 0; i < count; i++)
+        activity->processes[i] =
+            (sim_nvml_activity){ .time = samples[i].time, .pid = samples[i].pid, .sm = samples[i].sm };
     return SIM_NVML_SUCCESS;
 }
