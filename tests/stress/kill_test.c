@@ -17,6 +17,7 @@ enum {
     MOST_STEPS_BETWEEN_KILLS = 400,
     /* A hung worker would soon be killed unnoticed, so now and then every thread must show progress. */
     KILLS_PER_ROLL_CALL = 50,
+    KILLS_PER_REPORT = 1000,
     MOST_STOPPED = 4,
 };
 
@@ -237,8 +238,11 @@ int main(int argc, char **argv)
     for (size_t seat = 0; seat < SEATS; seat++)
         start_worker(seat);
     call_the_roll();
-    while (tally.kills < (uint64_t)kills)
+    while (tally.kills < (uint64_t)kills) {
         play_round(TESS_MIN((uint64_t)kills - tally.kills, KILLS_PER_ROLL_CALL));
+        if (tally.kills % KILLS_PER_REPORT == 0)
+            printf("  ... %" PRIu64 "\n", tally.kills);
+    }
     kill_all_but_their_heirs();
     report_work();
     check_peak();
