@@ -8,6 +8,7 @@ unit_tests = {
   'kubeconfig': kube,
   'forecast': plan,
   'limit_file': limit_parts,
+  'limit_files': gpu,
   'map': base,
   'node_spec': kube,
   'placer': kube,
