@@ -79,6 +79,6 @@ typedef struct { /* nvmlProcessUtilizationInfo_v1_t */
 typedef struct { /* nvmlProcessesUtilizationInfo_t */
     unsigned version;
     unsigned count;
-    unsigned long long last_seen;
-    sim_nvml_activity *processes;
+    unsigned long long last_seen_timestamp;
+    sim_nvml_activity *entries;
 } sim_nvml_activity_list;

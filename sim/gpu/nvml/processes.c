@@ -133,12 +133,12 @@ sim_nvml_result nvmlDeviceGetProcessesUtilizationInfo(sim_nvml_device *device,
         return SIM_NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     unsigned count = SIM_MAX_PROCESSES;
     tess_autofree sim_nvml_process_sample *samples = tess_alloc(count, sizeof *samples);
-    SIM_NVML_TRY(nvmlDeviceGetProcessUtilization(device, samples, &count, activity->last_seen));
-    if (!activity->processes)
+    SIM_NVML_TRY(nvmlDeviceGetProcessUtilization(device, samples, &count, activity->last_seen_timestamp));
+    if (!activity->entries)
         activity->count = 0;
-    SIM_NVML_TRY(check_room(&activity->count, count, activity->processes));
+    SIM_NVML_TRY(check_room(&activity->count, count, activity->entries));
     for (unsigned i = 0; i < count; i++)
-        activity->processes[i] =
+        activity->entries[i] =
             (sim_nvml_activity){ .time = samples[i].time, .pid = samples[i].pid, .sm = samples[i].sm };
     return SIM_NVML_SUCCESS;
 }
