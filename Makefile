@@ -7,7 +7,7 @@ KILL_TEST_PARTS = sim/gpu/card-usage $(addprefix tests/stress/,kill-test kill-wo
 KILLS = 10000
 SEED = 1
 
-.PHONY: all demo sandbox sandbox-map sandbox-stop test sanitize tsan lint format bench kill-test clean
+.PHONY: all demo sandbox sandbox-map sandbox-stop test sanitize tsan lint format bench kill-test gpu-check clean
 .NOTPARALLEL:
 
 all:
@@ -45,6 +45,10 @@ tsan:
 
 kill-test: all
 	@build/tests/stress/kill-test $(KILLS) $(SEED)
+
+# Installs nothing: the machine with the GPU may have no network.
+gpu-check:
+	@scripts/gpu-check
 
 lint:
 	@scripts/install-deps build test lint
