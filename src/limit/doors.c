@@ -37,8 +37,10 @@ static void *look_up_hooked(void *handle, const char *symbol)
     const struct hook *hook = hook_for_symbol(symbol);
     void *real = tess_driver_address(hook->function);
     void *found = tess_real_dlsym()(handle, symbol);
-    if (found == hook->wrapper && !real) /* a global search met our export, with no driver behind it */
-        return tess_real_dlsym()(RTLD_NEXT, symbol);
+    if (found == hook->wrapper && !real) { /* a global search met our export, with no driver behind it */
+        void *volatile next = tess_real_dlsym()(RTLD_NEXT, symbol); /* as a tail call it would not be ours */
+        return next;
+    }
     return found && found == real ? hook->wrapper : found;
 }
 
