@@ -21,7 +21,8 @@ def gpu_check(environment, *arguments):
 
 @own_build
 def test_gpu_check_measures_a_context_runs_the_tests_and_owns_up_to_a_simulated_card(tmp_path):
-    done = gpu_check(Machine(tmp_path, context_bytes=400 << 20).environment(), "-k", "SeveralProcesses")
+    done = gpu_check(Machine(tmp_path, context_bytes=400 << 20).environment(),
+                     "-k", "SeveralProcesses", "-k", "needs_only_glibc")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "context takes 400 MiB" in done.stdout and "simulated card, not a real one" in done.stdout
 
