@@ -20,8 +20,8 @@ enum tess_thing {
 
 struct tess_record {
     uint64_t key;
-    uint64_t bytes : 56;
-    uint64_t thing : 8;
+    uint64_t bytes;
+    enum tess_thing thing;
     struct tess_gpu *gpu;
     void *owner;
 };

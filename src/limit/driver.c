@@ -31,7 +31,7 @@ static const struct {
 #include "limit/hooks.def"
 };
 
-static void *_Atomic addresses[TESS_FUNCTIONS];
+void *_Atomic tess_driver_addresses[TESS_FUNCTIONS];
 static atomic_bool resolved[LIBRARIES];
 
 TESS_UNINSTRUMENTED tess_dlsym_type *tess_real_dlsym(void)
@@ -48,7 +48,7 @@ TESS_UNINSTRUMENTED tess_dlsym_type *tess_real_dlsym(void)
 void tess_driver_adopt(enum tess_function function, void *address)
 {
     void *none = NULL;
-    atomic_compare_exchange_strong(&addresses[function], &none, address);
+    atomic_compare_exchange_strong(&tess_driver_addresses[function], &none, address);
 }
 
 /* All at once, so that the loader's lock is never needed later, under one of ours. Threads that race here do
@@ -71,7 +71,7 @@ void *tess_driver_address(enum tess_function function)
 {
     if (!atomic_load(&resolved[functions[function].library]))
         resolve(functions[function].library);
-    return atomic_load(&addresses[function]);
+    return atomic_load(&tess_driver_addresses[function]);
 }
 
 static cu_result cuda_lacks_it(void)
@@ -84,7 +84,7 @@ static ml_result nvml_lacks_it(void)
     return ML_FUNCTION_NOT_FOUND;
 }
 
-void *tess_driver_callable(enum tess_function function)
+void *tess_driver_find_callable(enum tess_function function)
 {
     void *address = tess_driver_address(function);
     if (address)

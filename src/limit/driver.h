@@ -38,7 +38,14 @@ void *tess_driver_address(enum tess_function function);
 void tess_driver_adopt(enum tess_function function, void *address);
 
 /* Never NULL: a function that is not there returns an error. */
-void *tess_driver_callable(enum tess_function function);
+void *tess_driver_find_callable(enum tess_function function);
+extern void *_Atomic tess_driver_addresses[TESS_FUNCTIONS];
+
+static inline void *tess_driver_callable(enum tess_function function)
+{
+    void *address = atomic_load(&tess_driver_addresses[function]);
+    return address ? address : tess_driver_find_callable(function);
+}
 #define REAL(symbol) ((tess_##symbol##_type *)tess_driver_callable(TESS_##symbol))
 
 /* glibc's own. */

@@ -8,7 +8,7 @@
 
 static void let_go(struct tess_record record)
 {
-    switch ((enum tess_thing)record.thing) {
+    switch (record.thing) {
     case TESS_ARRAY:
         tess_vmm_array_ended(record.key);
         tess_give(record.gpu, record.bytes);

@@ -5,7 +5,7 @@
 
 /* Slices lean toward the market where they are cheapest, by this power of the price. A price counts as no
  * less than a part of the slice's size, since one that is free now would not stay so if all came. */
-static const double CHOOSINESS = 2;
+static const double CHOOSINESS = 0.7;
 static const double PRICE_FLOOR = 0.2;
 
 struct grouping {

@@ -13,6 +13,9 @@ static const double SAFETY = 2;
 /* Each shape of node is imagined to have been asked for this often by a pod that nearly fills it. That guards
  * rare large nodes before the first large pod is seen. */
 static const double IMAGINED_ARRIVALS = 0.5;
+/* Half as often in a cluster of this many cards, and less in a smaller one, where such pods would be most of
+ * the forecast and drown the demand that is real. */
+static const double SMALL_CLUSTER_CARDS = 200;
 static const double NEARLY_ALL_CPU = 0.9;
 static const double NEARLY_ALL_MEMORY = 0.8;
 
@@ -64,12 +67,14 @@ void tess_slots_survey_nodes(struct tess_slots *slots, const struct tess_cluster
 static size_t list_kinds(const struct tess_slots *slots, const struct tess_forecast *forecast,
                          struct tess_expected *kinds)
 {
+    double imagined =
+        IMAGINED_ARRIVALS * (double)forecast->cards / ((double)forecast->cards + SMALL_CLUSTER_CARDS);
     size_t count = 0;
     for (; count < slots->node_sized_count; count++) {
         struct tess_shape shape = slots->node_sized[count];
         shape.models = forecast->models;
         kinds[count] = (struct tess_expected){ .shape = shape,
-                                               .seen = IMAGINED_ARRIVALS,
+                                               .seen = imagined,
                                                .milli = (double)shape.devices * TESS_CARD_MILLI };
     }
     for (size_t i = 0; i < forecast->kind_count; i++) {
