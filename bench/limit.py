@@ -38,7 +38,7 @@ def _pairs(report: Report, machine: Machine, live: int) -> None:
 
 
 def main() -> int:
-    report = Report(__doc__, live=1_000_000, starts=2000, processes=300, runs=5)
+    report = Report(__doc__, live=1_000_000, starts=2000, processes=300, runs=15)
     options = report.options
     report.title("The memory limiter", "Simulated card and driver")
     with tempfile.TemporaryDirectory() as folder:

@@ -7,8 +7,8 @@
 enum {
     BLOCK = 64, /* nodes under one minimum: a search reads the minima, then one block */
     LOOK_AHEAD = 8,
-    CACHE_BYTES = 16 << 20,
-    RANKING_OVERHEAD = 512,
+    MOST_RANKINGS = 2048,
+    MOST_BYTES = 64 << 20,
 };
 
 struct ranking {
@@ -35,34 +35,44 @@ static float block_minimum(const float *costs)
     return TESS_MIN(TESS_MIN(lanes[0], lanes[1]), TESS_MIN(lanes[2], lanes[3]));
 }
 
+/* Scores one node in each state that has any. A large cluster does not fit the processor's cache, so it looks
+ * ahead. */
+static void score_states(const struct tess_ranking_query *query, const struct tess_node **examples,
+                         size_t count, float *costs)
+{
+    for (size_t state = 0; state < count; state++) {
+        const struct tess_node *later = examples[state + LOOK_AHEAD],
+                               *sooner = examples[state + LOOK_AHEAD / 2];
+        if (later) {
+            __builtin_prefetch(later);
+            __builtin_prefetch(&later->index);
+        }
+        if (sooner)
+            __builtin_prefetch(sooner->cards);
+        if (examples[state])
+            costs[state] = tess_fit(query->judge, examples[state], query->request, NULL);
+    }
+}
+
+/* Nodes that the rules shut out are put in one more state, whose cost is infinite. That leaves the two passes
+ * over all nodes without branches, which here could not be predicted. */
 static void rebuild(struct tess_rankings *rankings, struct ranking *ranking,
                     const struct tess_ranking_query *query)
 {
     size_t slots = tess_cluster_node_slots(query->cluster);
-    const uint32_t *states = tess_cluster_states(query->cluster);
-    size_t state_limit = tess_cluster_state_limit(query->cluster);
-    float *known = rankings->cost_of_state = tess_resize(rankings->cost_of_state, state_limit, sizeof *known);
-    tess_autofree bool *listed = tess_alloc(state_limit, sizeof *listed);
-
-    const bool *admits = query->eligibility->admits;
-    const struct tess_node **unlike = rankings->unlike = tess_resize(rankings->unlike, slots, sizeof *unlike);
     struct tess_node *const *nodes = tess_cluster_nodes(query->cluster);
-    size_t count = 0;
-    for (size_t i = 0; i < slots; i++) { /* without branches, which here could not be predicted */
-        unlike[count] = nodes[i];
-        count += admits[i] & !listed[states[i]];
-        listed[states[i]] |= admits[i];
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (i + LOOK_AHEAD < count) { /* a large cluster does not fit the processor's cache */
-            __builtin_prefetch(unlike[i + LOOK_AHEAD]);
-            __builtin_prefetch(&unlike[i + LOOK_AHEAD]->index);
-            __builtin_prefetch(unlike[i + LOOK_AHEAD / 2]->cards);
-        }
-        known[states[unlike[i]->index]] = tess_fit(query->judge, unlike[i], query->request, NULL);
-    }
+    const uint32_t *states = tess_cluster_states(query->cluster);
+    const uint32_t shut_out = (uint32_t)tess_cluster_state_limit(query->cluster);
+    const bool *admits = query->eligibility->admits;
+    tess_autofree const struct tess_node **examples = tess_alloc(shut_out + LOOK_AHEAD + 1, sizeof *examples);
+    tess_autofree float *costs = tess_resize(NULL, shut_out + 1, sizeof *costs);
     for (size_t i = 0; i < slots; i++)
-        ranking->costs[i] = admits[i] ? known[states[i]] : INFINITY;
+        examples[shut_out + (states[i] - shut_out) * admits[i]] = nodes[i];
+    score_states(query, examples, shut_out, costs);
+    costs[shut_out] = INFINITY;
+    float *by_node = ranking->costs;
+    for (size_t i = 0; i < slots; i++)
+        by_node[i] = costs[shut_out + (states[i] - shut_out) * admits[i]];
     for (size_t i = slots; i < ranking->blocks * BLOCK; i++)
         ranking->costs[i] = INFINITY;
     for (size_t block = 0; block < ranking->blocks; block++)
@@ -90,7 +100,7 @@ static void catch_up(struct ranking *ranking, const struct tess_ranking_query *q
 
 static struct ranking *current_ranking(struct tess_rankings *rankings, const struct tess_ranking_query *query)
 {
-    if (rankings->bytes > CACHE_BYTES) {
+    if (rankings->by_request.count == MOST_RANKINGS || rankings->bytes > MOST_BYTES) {
         tess_map_clear(&rankings->by_request, free_ranking);
         rankings->bytes = 0;
     }
@@ -101,7 +111,7 @@ static struct ranking *current_ranking(struct tess_rankings *rankings, const str
     if (!ranking) {
         ranking = TESS_NEW(struct ranking);
         tess_map_put(&rankings->by_request, key->data, key->length, ranking);
-        rankings->bytes += RANKING_OVERHEAD + key->length;
+        rankings->bytes += key->length;
     }
     size_t blocks = tess_cluster_node_slots(query->cluster) / BLOCK + 1;
     bool grown = blocks != ranking->blocks;
@@ -157,6 +167,4 @@ void tess_rankings_free(struct tess_rankings *rankings)
 {
     tess_map_clear(&rankings->by_request, free_ranking);
     tess_buffer_free(&rankings->scratch);
-    free(rankings->cost_of_state);
-    free(rankings->unlike);
 }

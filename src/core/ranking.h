@@ -11,10 +11,6 @@ struct tess_rankings {
     struct tess_map by_request;
     size_t bytes;
     uint64_t epoch;
-
-    /* Scratch space for rebuilding one ranking. */
-    const struct tess_node **unlike; /* one node in each state */
-    float *cost_of_state;
     struct tess_buffer scratch;
 };
 
