@@ -5,8 +5,6 @@ metadata:
   name: trainer
 spec:
   schedulerName: tessera
-  nodeSelector:
-    nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3
   containers:
     - name: main
       image: example.com/app:1

@@ -1,4 +1,7 @@
-/* Open addressing with linear probing. Removal shifts records back, so there are no tombstones. */
+/* Open addressing with linear probing. Removal shifts records back, so there are no tombstones.
+ *
+ * A large table misses the processor's cache at every new address. Most blocks are freed soon after they are
+ * made, so each stays in a small table in front until another takes its place. */
 #include "limit/books.h"
 
 #include <stdlib.h>
@@ -6,8 +9,13 @@
 #include "limit/fork.h"
 #include "limit/host.h"
 
+enum {
+    RECENT_BITS = 6
+};
+
 static struct books {
     struct tess_lock lock;
+    struct tess_record recent[1 << RECENT_BITS];
     struct tess_record *records;
     size_t count;
     unsigned bits; /* the capacity is 2^bits once there are records */
@@ -23,10 +31,21 @@ static size_t capacity(void)
     return books.records ? (size_t)1 << books.bits : 0;
 }
 
-static size_t home_of(uint64_t key)
+static size_t hash_of(uint64_t key, unsigned bits)
 {
     key *= UINT64_C(0x9e3779b97f4a7c15);
-    return (key ^ key >> 32) * UINT64_C(0xbf58476d1ce4e5b9) >> (64 - books.bits);
+    return (key ^ key >> 32) * UINT64_C(0xbf58476d1ce4e5b9) >> (64 - bits);
+}
+
+static size_t home_of(uint64_t key)
+{
+    return hash_of(key, books.bits);
+}
+
+/* NULL for anything but a block. */
+static struct tess_record *recent_place(unsigned thing, uint64_t key)
+{
+    return key_space(thing) == TESS_MEMORY_BLOCK ? &books.recent[hash_of(key, RECENT_BITS)] : NULL;
 }
 
 /* The record, or the empty place where it would go. */
@@ -66,6 +85,14 @@ static struct tess_lock *books_lock(void)
 struct tess_record tess_books_put(struct tess_record record)
 {
     TESS_LOCKED_SCOPE(books_lock());
+    struct tess_record *recent = recent_place(record.thing, record.key);
+    if (recent) {
+        struct tess_record displaced = *recent;
+        *recent = record;
+        if (displaced.thing == TESS_NOTHING || displaced.key == record.key)
+            return displaced;
+        record = displaced;
+    }
     if (books.count >= capacity() / 2 && !enlarge() && books.count + 1 >= capacity())
         return (struct tess_record){ 0 };
     struct tess_record *place = find(record.thing, record.key);
@@ -97,6 +124,12 @@ static void erase(size_t hole)
 struct tess_record tess_books_remove(enum tess_thing thing, uint64_t key)
 {
     TESS_LOCKED_SCOPE(books_lock());
+    struct tess_record *recent = recent_place(thing, key);
+    if (recent && recent->thing != TESS_NOTHING && recent->key == key) {
+        struct tess_record record = *recent;
+        recent->thing = TESS_NOTHING;
+        return record;
+    }
     if (!books.records)
         return (struct tess_record){ 0 };
     struct tess_record *place = find(thing, key);
@@ -124,6 +157,10 @@ void tess_books_remove_all(bool (*matches)(const struct tess_record *, const voi
                            struct tess_records *removed)
 {
     TESS_LOCKED_SCOPE(books_lock());
+    for (struct tess_record *recent = books.recent; recent < books.recent + TESS_COUNT(books.recent);
+         recent++)
+        if (recent->thing != TESS_NOTHING && matches(recent, argument) && tess_records_add(removed, *recent))
+            recent->thing = TESS_NOTHING;
     for (size_t at = 0; at < capacity();) {
         const struct tess_record *record = &books.records[at];
         if (record->thing != TESS_NOTHING && matches(record, argument) && tess_records_add(removed, *record))

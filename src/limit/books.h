@@ -26,11 +26,11 @@ struct tess_record {
     void *owner;
 };
 
-/* Returns the record that had the same key, which the driver must have freed unseen; usually TESS_NOTHING. If
- * there is no memory for the record it is lost, and its charge stays. Both kinds of block share one space of
- * keys. */
+/* Returns a record that has been superseded by one with the same key, and which the driver must therefore
+ * have freed unseen; usually TESS_NOTHING. If there is no memory for a record it is lost, and its charge
+ * stays. Both kinds of block share one space of keys. */
 struct tess_record tess_books_put(struct tess_record record);
-struct tess_record tess_books_get(enum tess_thing thing, uint64_t key);
+struct tess_record tess_books_get(enum tess_thing thing, uint64_t key); /* not for blocks */
 struct tess_record tess_books_remove(enum tess_thing thing, uint64_t key);
 
 /* A zeroed value is empty. The caller frees items. */
