@@ -21,6 +21,7 @@ base_sources = files(
   'quantity.c',
   'random.c',
   'status_server.c',
+  'unix_socket.c',
   'url.c',
   'yaml_document.c',
 )

@@ -22,6 +22,8 @@ int tess_managed_policy_parse(const char *name, enum tess_managed_policy *policy
 struct tess_gpu_limit {
     const char *uuid; /* or TESS_EVERY_GPU */
     int64_t request, allowed, limit;
+    int64_t correction; /* added to what the library has charged; may be negative */
+    int64_t lent_out;   /* the top of the request that the card lacks just now, so it must be asked for */
 };
 
 struct tess_limits {

@@ -1,4 +1,5 @@
 gpu_sources = files(
+  'edits.c',
   'limit_files.c',
   'nvml.c',
 )

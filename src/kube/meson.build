@@ -5,6 +5,7 @@ kube_object_sources = files(
   'fraction_values.c',
   'fractions.c',
   'grant.c',
+  'grant_record.c',
   'node_spec.c',
   'pod_request.c',
   'selectors.c',

@@ -3,7 +3,25 @@
 
 /* Ours. */
 #define TESS_GRANT_ANNOTATION "tessera.dev/grant"
+#define TESS_APPLIED_ANNOTATION "tessera.dev/grant-applied" /* the revision that the agent has confirmed */
+#define TESS_COMPUTE_PERCENT_ANNOTATION "tessera.dev/compute-percent"
 #define TESS_INVENTORY_ANNOTATION "tessera.dev/gpus"
+
+/* The agent's, on its node. */
+#define TESS_ENFORCEMENT_ANNOTATION "tessera.dev/enforcement"
+#define TESS_TAKEN_OVER_ANNOTATION "tessera.dev/taken-over"
+#define TESS_HAND_BACK_LABEL "tessera.dev/hand-back"
+
+/* The agent's, on containers in the runtime. */
+#define TESS_TOKENS_ANNOTATION "tessera.dev/tokens"
+#define TESS_STAMP_ANNOTATION "tessera.dev/stamp"
+
+/* An agent's Lease has this label, and its node's name as holderIdentity. */
+#define TESS_AGENT_LEASE_LABEL "tessera.dev/agent"
+
+/* Prefixes of pod annotations that would have a GPU injected by its CDI name. */
+#define TESS_CDI_PREFIX "cdi.k8s.io/"
+#define TESS_NVIDIA_CDI_PREFIX "nvidia.cdi.k8s.io"
 
 /* KAI Scheduler's, for the whole pod. */
 #define TESS_FRACTION_ANNOTATION "gpu-fraction"

@@ -1,0 +1,59 @@
+/* nri.h: a plugin of the container runtime's Node Resource Interface.
+ *
+ * It connects, registers, and does both again after any break. The runtime gives each answer two seconds,
+ * under a lock that every container on the node waits for, so a handler must wait for nothing. No handler may
+ * free the plugin. */
+#pragma once
+
+#include "base/error.h"
+#include "base/loop.h"
+#include "gpu/edits.h"
+
+#define TESS_NRI_PLUGIN_NAME "tessera"
+
+struct tess_nri;
+
+struct tess_nri_pairs {
+    const struct tess_setting *items;
+    size_t count;
+};
+
+const char *tess_nri_find(struct tess_nri_pairs pairs, const char *key); /* or NULL */
+
+/* No string is NULL. It lasts until the handler returns. */
+struct tess_nri_container {
+    const char *id, *name;
+    bool has_ended;
+    int32_t pid; /* 0 before it starts */
+    struct tess_nri_pairs annotations;
+    struct tess_nri_pairs variables; /* of a name given twice, only the last */
+
+    const char *pod_uid, *pod_name, *pod_namespace;
+    struct tess_nri_pairs pod_annotations; /* as they were when the pod's sandbox was made */
+};
+
+struct tess_nri_handlers {
+    /* Every container that the runtime has, after each connection. Events follow. */
+    void (*synchronize)(void *context, const struct tess_nri_container *containers, size_t count);
+    void (*disconnected)(void *context); /* only after synchronize() */
+
+    /* A failure fails the creation with that message. */
+    int (*create)(void *context, const struct tess_nri_container *container, struct tess_edits *edits,
+                  struct tess_error *err);
+    void (*started)(void *context, const char *id, int32_t pid);
+
+    /* It has ended, and its cgroup is removed after the answer. Returning true holds the answer until
+     * tess_nri_release(), or for a quarter of a second. It may come twice, or not at all. */
+    bool (*stopped)(void *context, const char *id);
+    void (*removed)(void *context, const char *id);
+    void *context;
+};
+
+/* Tries each of the paths, which end with NULL and must outlive the plugin, until one answers. */
+struct tess_nri *tess_nri_new(struct event_base *loop, const char *const *socket_paths,
+                              struct tess_nri_handlers handlers);
+void tess_nri_free(struct tess_nri *nri); /* calls nothing; accepts NULL */
+
+void tess_nri_release(struct tess_nri *nri, const char *id); /* does nothing unless that answer is held */
+
+const char *tess_nri_problem(const struct tess_nri *nri); /* NULL while it is synchronised */
