@@ -29,6 +29,12 @@ int tess_compute_mode_parse(const char *name, enum tess_compute_mode *mode)
     return -EINVAL;
 }
 
+int32_t tess_ask_limit_mib(const struct tess_ask *ask, int32_t card_mib)
+{
+    int32_t limit = ask->limit.amount > 0 ? tess_size_mib(ask->limit, card_mib) : 0;
+    return TESS_MAX(TESS_MIN(limit, card_mib), tess_size_mib(ask->size, card_mib));
+}
+
 struct tess_request *tess_request_new(const char *namespace)
 {
     struct tess_request *request = TESS_NEW(struct tess_request);

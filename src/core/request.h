@@ -56,6 +56,9 @@ struct tess_ask {
     enum tess_lifetime lifetime;
 };
 
+/* The most that it may use on such a card: no more than the card, and no less than its size. */
+int32_t tess_ask_limit_mib(const struct tess_ask *ask, int32_t card_mib);
+
 /* Why a pod must wait whatever room there is. */
 enum tess_hold {
     TESS_HOLD_NONE,

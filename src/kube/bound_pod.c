@@ -112,10 +112,13 @@ static int32_t cards_asked_for(yyjson_val *pod, const struct tess_containers *co
 static void hold_cards(yyjson_val *pod, const struct tess_containers *containers, struct tess_pod *holder)
 {
     struct tess_error err;
-    int status = tess_grant_read(pod, holder, &err);
+    tess_autogrant grant = { 0 };
+    int status = tess_grant_read(pod, &grant, &err);
     bool damaged = status < 0 && status != -ENOENT;
     if (status < 0)
         hold_claimed_cards(pod, containers, damaged, holder);
+    else
+        tess_grant_hold(&grant, tess_grant_is_applied(pod, &grant), holder);
     if (holder->share_count == 0)
         holder->unlocated_gpus = cards_asked_for(pod, containers, damaged);
 }

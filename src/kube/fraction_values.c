@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "core/node.h"
+#include "kube/names.h"
 #include "kube/selectors.h"
 
 enum {
@@ -128,5 +129,18 @@ int tess_read_mode(struct tess_annotation annotation, enum tess_compute_mode *mo
         trimmed[end - 1] = '\0';
     if (tess_compute_mode_parse(trimmed, mode) < 0)
         return refuse(annotation, "use time-slicing or sm-sharing", err);
+    return 0;
+}
+
+int tess_read_compute_percent(yyjson_val *annotations, int *percent, struct tess_error *err)
+{
+    struct tess_annotation annotation =
+        tess_annotation_unless_blank(annotations, TESS_COMPUTE_PERCENT_ANNOTATION);
+    struct tess_json_scratch scratch;
+    int64_t value = 0;
+    if (annotation.key && (tess_integer_parse(tess_label_text(annotation.value, &scratch), &value) < 0 ||
+                           value < 1 || value > 100))
+        return refuse(annotation, "use a whole number from 1 to 100, such as 25", err);
+    *percent = (int)value;
     return 0;
 }

@@ -23,3 +23,6 @@ int tess_read_quantity_with_unit(struct tess_annotation annotation, struct tess_
                                  struct tess_error *err);
 int tess_read_device_count(struct tess_annotation annotation, int32_t *devices, struct tess_error *err);
 int tess_read_mode(struct tess_annotation annotation, enum tess_compute_mode *mode, struct tess_error *err);
+
+/* The pod's cap on its sm-sharing containers' compute, from 1 to 100; 0 if it has none. */
+int tess_read_compute_percent(yyjson_val *annotations, int *percent, struct tess_error *err);

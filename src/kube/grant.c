@@ -8,41 +8,8 @@
 #include "kube/names.h"
 
 enum {
-    GRANT_VERSION = 1,
     ANNOTATION_NAME_MAX = 63, /* after the slash */
 };
-static const char WHOLE_MODE[] = "whole";
-
-struct granted {
-    int32_t mib;
-    int32_t limit_mib;
-};
-
-static struct granted granted_on(const struct tess_ask *ask, const struct tess_card *card)
-{
-    int32_t mib = tess_size_mib(ask->size, card->capacity_mib);
-    int32_t limit = ask->limit.amount > 0 ? tess_size_mib(ask->limit, card->capacity_mib) : mib;
-    limit = TESS_MIN(limit, card->capacity_mib);
-    return (struct granted){ mib, TESS_MAX(limit, mib) };
-}
-
-static void add_container(yyjson_mut_doc *doc, yyjson_mut_val *containers, const struct tess_ask *ask,
-                          const struct tess_node *node, tess_card_set cards)
-{
-    yyjson_mut_val *container = yyjson_mut_arr_add_obj(doc, containers);
-    yyjson_mut_obj_add_str(doc, container, "name", ask->container);
-    yyjson_mut_obj_add_str(doc, container, "mode",
-                           ask->size.unit == TESS_SIZE_WHOLE ? WHOLE_MODE
-                                                             : tess_compute_mode_name(ask->mode));
-    yyjson_mut_val *gpus = yyjson_mut_obj_add_arr(doc, container, "gpus");
-    TESS_EACH_BIT (c, cards) {
-        struct granted granted = granted_on(ask, &node->cards[c]);
-        yyjson_mut_val *gpu = yyjson_mut_arr_add_obj(doc, gpus);
-        yyjson_mut_obj_add_str(doc, gpu, "uuid", node->spec.gpus[c].uuid);
-        yyjson_mut_obj_add_int(doc, gpu, "memoryMiB", granted.mib);
-        yyjson_mut_obj_add_int(doc, gpu, "limitMiB", granted.limit_mib);
-    }
-}
 
 /* A mirror whose key would be too long for Kubernetes is left out; the grant has everything. */
 static void add_mirror(yyjson_mut_doc *doc, yyjson_mut_val *annotations, const char *container,
@@ -53,22 +20,37 @@ static void add_mirror(yyjson_mut_doc *doc, yyjson_mut_val *annotations, const c
         yyjson_mut_obj_add(annotations, yyjson_mut_strcpy(doc, key), yyjson_mut_strcpy(doc, value));
 }
 
-static void add_mirrors(yyjson_mut_doc *doc, yyjson_mut_val *annotations, const struct tess_ask *ask,
-                        const struct tess_node *node, tess_card_set cards)
+void tess_grant_add_annotations(yyjson_mut_doc *doc, yyjson_mut_val *annotations,
+                                const struct tess_grant *grant)
 {
-    tess_autobuffer uuids = { 0 };
-    struct granted least = { INT32_MAX, INT32_MAX }; /* a portion differs between cards of different sizes */
-    TESS_EACH_BIT (c, cards) {
-        struct granted granted = granted_on(ask, &node->cards[c]);
-        least = (struct granted){ TESS_MIN(least.mib, granted.mib),
-                                  TESS_MIN(least.limit_mib, granted.limit_mib) };
-        tess_buffer_printf(&uuids, "%s%s", uuids.length ? "," : "", node->spec.gpus[c].uuid);
+    for (size_t c = 0; c < grant->container_count; c++) {
+        const struct tess_granted *granted = &grant->containers[c];
+        tess_autobuffer uuids = { 0 };
+        for (size_t i = 0; i < granted->gpu_count; i++)
+            tess_buffer_printf(&uuids, "%s%s", i ? "," : "", granted->gpus[i].uuid);
+        add_mirror(doc, annotations, granted->container, TESS_DEVICES_SUFFIX, tess_buffer_text(&uuids));
     }
-    add_mirror(doc, annotations, ask->container, TESS_DEVICES_SUFFIX, tess_buffer_text(&uuids));
-    if (ask->size.unit == TESS_SIZE_WHOLE)
-        return;
+    tess_autofree char *text = tess_grant_format(grant);
+    yyjson_mut_obj_add_strcpy(doc, annotations, TESS_GRANT_ANNOTATION, text);
+}
+
+/* A portion differs between cards of different sizes. */
+static struct tess_granted_gpu least_of(const struct tess_granted *granted)
+{
+    struct tess_granted_gpu least = { .memory_mib = INT32_MAX, .limit_mib = INT32_MAX };
+    for (size_t i = 0; i < granted->gpu_count; i++) {
+        least.memory_mib = TESS_MIN(least.memory_mib, granted->gpus[i].memory_mib);
+        least.limit_mib = TESS_MIN(least.limit_mib, granted->gpus[i].limit_mib);
+    }
+    return least;
+}
+
+static void add_size_mirrors(yyjson_mut_doc *doc, yyjson_mut_val *annotations, const struct tess_ask *ask,
+                             const struct tess_granted *granted)
+{
+    struct tess_granted_gpu least = least_of(granted);
     add_mirror(doc, annotations, ask->container, TESS_REQUEST_SUFFIX,
-               tess_bytes_text(least.mib * TESS_MIB).text);
+               tess_bytes_text(least.memory_mib * TESS_MIB).text);
     if (ask->limit.amount > 0) {
         int32_t limit = ask->limit.unit == TESS_SIZE_MIB ? ask->limit.amount : least.limit_mib;
         add_mirror(doc, annotations, ask->container, TESS_LIMIT_SUFFIX,
@@ -83,107 +65,71 @@ void tess_grant_annotate(yyjson_mut_doc *doc, yyjson_mut_val *annotations, struc
     /* On a node with no inventory the stock device plugin picks the cards, so there is nothing to record. */
     if (request->ask_count == 0 || !node->spec.gpus[0].uuid)
         return;
-    tess_autojson_mut *grant = tess_json_new_object();
-    yyjson_mut_val *root = yyjson_mut_doc_get_root(grant);
-    yyjson_mut_obj_add_int(grant, root, "version", GRANT_VERSION);
-    yyjson_mut_obj_add_str(grant, root, "podUID", origin.pod_uid);
-    yyjson_mut_obj_add_str(grant, root, "node", node->name);
-    yyjson_mut_obj_add_int(grant, root, "term", origin.term);
-    yyjson_mut_val *containers = yyjson_mut_obj_add_arr(grant, root, "containers");
+    tess_autogrant grant = { .pod_uid = tess_strdup(origin.pod_uid),
+                             .node = tess_strdup(node->name),
+                             .term = origin.term };
     for (size_t i = 0; i < request->ask_count; i++) {
-        add_container(grant, containers, &request->asks[i], node, placement->cards[i]);
-        add_mirrors(doc, annotations, &request->asks[i], node, placement->cards[i]);
+        const struct tess_ask *ask = &request->asks[i];
+        struct tess_granted *granted =
+            tess_grant_add_container(&grant, ask->container, tess_ask_card_state(ask), ask->lifetime);
+        TESS_EACH_BIT (c, placement->cards[i]) {
+            int32_t card_mib = node->cards[c].capacity_mib;
+            tess_granted_add_gpu(granted, node->spec.gpus[c].uuid, tess_size_mib(ask->size, card_mib),
+                                 tess_ask_limit_mib(ask, card_mib));
+        }
+        if (ask->size.unit != TESS_SIZE_WHOLE)
+            add_size_mirrors(doc, annotations, ask, granted);
     }
-    tess_autofree char *text = tess_json_write(grant);
-    yyjson_mut_obj_add_strcpy(doc, annotations, TESS_GRANT_ANNOTATION, text);
+    tess_grant_add_annotations(doc, annotations, &grant);
 }
 
-struct slices {
-    struct tess_slice *items;
-    size_t count;
-};
-
-static void free_slices(struct slices *slices)
+static int follow_pod_spec(yyjson_val *pod, struct tess_grant *grant, struct tess_error *err)
 {
-    free(slices->items);
-}
-
-static int read_container(yyjson_val *entry, enum tess_lifetime lifetime, struct slices *slices,
-                          struct tess_error *err)
-{
-    const char *mode = tess_json_text(entry, "mode");
-    struct tess_ask ask = { .size.unit = strcmp(mode, WHOLE_MODE) == 0 ? TESS_SIZE_WHOLE : TESS_SIZE_MIB };
-    if (ask.size.unit != TESS_SIZE_WHOLE && tess_compute_mode_parse(mode, &ask.mode) < 0)
-        return tess_fail(err, -EINVAL, "unknown mode \"%.40s\"", mode);
-    yyjson_val *list = tess_json_at(entry, "gpus");
-    if (yyjson_arr_size(list) == 0 || yyjson_arr_size(list) > TESS_MAX_CARDS)
-        return tess_fail(err, -EINVAL, "a container must have from 1 to %d GPUs", TESS_MAX_CARDS);
-    yyjson_arr_iter gpus = yyjson_arr_iter_with(list);
-    for (yyjson_val *gpu; (gpu = yyjson_arr_iter_next(&gpus));) {
-        const char *uuid = tess_json_text(gpu, "uuid");
-        uint64_t mib = yyjson_get_uint(tess_json_at(gpu, "memoryMiB"));
-        if (!*uuid || mib < 1 || mib > TESS_MAX_CARD_MIB)
-            return tess_fail(err, -EINVAL, "each GPU needs a uuid and a memoryMiB");
-        *TESS_APPEND(slices->items, slices->count) = (struct tess_slice){
-            .uuid = uuid, .mib = (int32_t)mib, .state = tess_ask_card_state(&ask), .lifetime = lifetime
-        };
-    }
-    return 0;
-}
-
-static int read_containers(yyjson_val *pod, yyjson_val *list, struct slices *slices, struct tess_error *err)
-{
-    if (yyjson_arr_size(list) == 0 || yyjson_arr_size(list) > TESS_MAX_ASKS)
-        return tess_fail(err, -EINVAL, "it must list from 1 to %d containers", TESS_MAX_ASKS);
     tess_autocontainers containers = tess_containers_of(pod);
-    const struct tess_container *previous = NULL;
-    yyjson_arr_iter entries = yyjson_arr_iter_with(list);
-    for (yyjson_val *entry; (entry = yyjson_arr_iter_next(&entries));) {
-        const char *name = tess_json_text(entry, "name");
-        const struct tess_container *container = tess_containers_find(&containers, name, strlen(name));
-        if (!container || (previous && container <= previous))
-            return tess_fail(err, -EINVAL, "container \"%.63s\" is unknown or out of order", name);
-        if (read_container(entry, container->lifetime, slices, err) < 0)
-            return tess_error_code(err);
-        previous = container;
+    size_t sorted = 0;
+    for (size_t i = 0; i < containers.count; i++) {
+        struct tess_granted *granted = tess_grant_find(grant, containers.items[i].name);
+        if (!granted || granted < &grant->containers[sorted])
+            continue;
+        struct tess_granted found = *granted;
+        found.lifetime = containers.items[i].lifetime;
+        *granted = grant->containers[sorted];
+        grant->containers[sorted++] = found;
     }
+    if (sorted < grant->container_count)
+        return tess_fail(err, -EINVAL, "the pod has no container \"%.63s\"",
+                         grant->containers[sorted].container);
     return 0;
 }
 
-int tess_grant_read(yyjson_val *pod, struct tess_pod *holder, struct tess_error *err)
+int tess_grant_read(yyjson_val *pod, struct tess_grant *grant, struct tess_error *err)
 {
     yyjson_val *text = tess_json_at(pod, "metadata", "annotations", TESS_GRANT_ANNOTATION);
     if (!yyjson_is_str(text))
         return tess_fail(err, -ENOENT, "no grant");
-    tess_autojson *doc = yyjson_read(yyjson_get_str(text), yyjson_get_len(text), 0);
-    yyjson_val *grant = yyjson_doc_get_root(doc);
-    if (yyjson_get_uint(tess_json_at(grant, "version")) != GRANT_VERSION)
-        return tess_fail(err, -EINVAL, "annotation " TESS_GRANT_ANNOTATION " is not a grant of version %d",
-                         GRANT_VERSION);
-    if (strcmp(tess_json_text(grant, "podUID"), tess_json_text(pod, "metadata", "uid")) != 0 ||
-        strcmp(tess_json_text(grant, "node"), tess_json_text(pod, "spec", "nodeName")) != 0)
+    int status = tess_grant_parse(yyjson_get_str(text), grant, err);
+    if (grant->pod_uid && (strcmp(grant->pod_uid, tess_json_text(pod, "metadata", "uid")) != 0 ||
+                           strcmp(grant->node, tess_json_text(pod, "spec", "nodeName")) != 0))
         return tess_fail(err, -ENOENT, "the grant was written for another pod or node");
-    tess_cleanup(free_slices) struct slices slices = { 0 };
-    if (read_containers(pod, tess_json_at(grant, "containers"), &slices, err) < 0)
+    if (status < 0 || follow_pod_spec(pod, grant, err) < 0)
         return tess_wrap(err, "annotation " TESS_GRANT_ANNOTATION);
-    tess_pod_hold_slices(holder, slices.items, slices.count);
     return 0;
+}
+
+bool tess_grant_is_applied(yyjson_val *pod, const struct tess_grant *grant)
+{
+    const char *text = tess_json_text(pod, "metadata", "annotations", TESS_APPLIED_ANNOTATION);
+    int64_t applied = 0;
+    return grant->revision == 0 || (tess_integer_parse(text, &applied) == 0 && applied == grant->revision);
 }
 
 int32_t tess_grant_mirrored_mib(yyjson_val *annotations, const char *container)
 {
     const char *text = tess_json_text(annotations, TESS_GRANT_ANNOTATION);
-    tess_autojson *doc = *text ? yyjson_read(text, strlen(text), 0) : NULL;
-    int32_t least = 0;
-    yyjson_arr_iter entries = yyjson_arr_iter_with(tess_json_at(yyjson_doc_get_root(doc), "containers"));
-    for (yyjson_val *entry; (entry = yyjson_arr_iter_next(&entries));) {
-        if (strcmp(tess_json_text(entry, "name"), container) != 0)
-            continue;
-        yyjson_arr_iter gpus = yyjson_arr_iter_with(tess_json_at(entry, "gpus"));
-        for (yyjson_val *gpu; (gpu = yyjson_arr_iter_next(&gpus));) {
-            int32_t mib = yyjson_get_int(tess_json_at(gpu, "memoryMiB"));
-            least = least == 0 || mib < least ? mib : least;
-        }
-    }
-    return least;
+    tess_autogrant grant = { 0 };
+    struct tess_error ignored;
+    if (!*text || tess_grant_parse(text, &grant, &ignored) < 0)
+        return 0;
+    const struct tess_granted *granted = tess_grant_find(&grant, container);
+    return granted ? least_of(granted).memory_mib : 0;
 }

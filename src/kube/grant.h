@@ -1,23 +1,29 @@
-/* grant.h: the record of a decision, which travels in the pod's Binding. docs/requests.md gives the format.
- */
+/* grant.h: a grant on its pod: written into the Binding with its mirrors, and read back.
+ * docs/requests.md gives the format. */
 #pragma once
 
-#include "base/error.h"
-#include "base/json.h"
-#include "core/pod.h"
+#include "kube/grant_record.h"
 
 struct tess_grant_origin {
     const char *pod_uid;
     int64_t term; /* the leader's; 0 without an election */
 };
 
-/* Adds the grant and its mirrors to a Binding's annotations object. */
+/* Adds a decision's grant and all its mirrors to a Binding's annotations object. */
 void tess_grant_annotate(yyjson_mut_doc *doc, yyjson_mut_val *annotations, struct tess_grant_origin origin,
                          const struct tess_request *request, const struct tess_placement *placement);
 
-/* Gives `holder` the cards that the Pod's grant records. Returns -ENOENT if the Pod has no grant, or one that
- * was written for another pod or node, and -EINVAL if it cannot be read; either leaves `holder` alone. */
-int tess_grant_read(yyjson_val *pod, struct tess_pod *holder, struct tess_error *err);
+/* Adds the grant and its gpus.devices mirrors. Everything is copied into the document. */
+void tess_grant_add_annotations(yyjson_mut_doc *doc, yyjson_mut_val *annotations,
+                                const struct tess_grant *grant);
+
+/* Fills a zeroed grant from a bound Pod, with the order and lifetimes of the Pod's own containers. Returns
+ * -ENOENT if the Pod has no grant, or one that was written for another pod or node, and -EINVAL if it cannot
+ * be read. The caller frees the grant in any case. */
+int tess_grant_read(yyjson_val *pod, struct tess_grant *grant, struct tess_error *err);
+
+/* Whether the Pod says that the agent has put this revision of its grant in force. */
+bool tess_grant_is_applied(yyjson_val *pod, const struct tess_grant *grant);
 
 /* The size that a grant among these annotations would have mirrored for the container, whichever pod it was
  * for; or 0. */

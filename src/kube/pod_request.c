@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "kube/fraction_values.h"
 #include "kube/fractions.h"
 #include "kube/names.h"
 #include "kube/selectors.h"
@@ -63,10 +64,30 @@ static int read_whole_gpus(const struct tess_containers *containers, struct tess
     return 0;
 }
 
+static int check_compute_percent(yyjson_val *annotations, const struct tess_request *request,
+                                 struct tess_error *err)
+{
+    int percent = 0;
+    if (tess_read_compute_percent(annotations, &percent, err) < 0)
+        return tess_error_code(err);
+    bool shares_sms = false;
+    for (size_t i = 0; i < request->ask_count; i++)
+        shares_sms |= request->asks[i].mode == TESS_SM_SHARING;
+    if (percent > 0 && !shares_sms)
+        return tess_fail(err, -EINVAL,
+                         "annotation " TESS_COMPUTE_PERCENT_ANNOTATION " caps only sm-sharing containers: "
+                         "remove it, or give a container a fraction and set " TESS_CONTAINER_PREFIX
+                         "%.63s" TESS_MODE_SUFFIX " to sm-sharing",
+                         tess_request_is_fractional(request) ? request->asks[0].container : "<container>");
+    return 0;
+}
+
 static void read_gpus(yyjson_val *pod, const struct tess_containers *containers, struct tess_request *request)
 {
     struct tess_error err;
-    if (tess_fractions_read(tess_json_at(pod, "metadata", "annotations"), containers, request, &err) < 0 ||
+    yyjson_val *annotations = tess_json_at(pod, "metadata", "annotations");
+    if (tess_fractions_read(annotations, containers, request, &err) < 0 ||
+        check_compute_percent(annotations, request, &err) < 0 ||
         (request->resources.common[TESS_WHOLE_GPUS] > 0 && read_whole_gpus(containers, request, &err) < 0))
         tess_request_hold(request, TESS_HOLD_MALFORMED, err.text);
 }
