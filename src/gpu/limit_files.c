@@ -55,10 +55,20 @@ static int add_gpu(struct tess_buffer *text, const struct tess_gpu_limit *gpu, s
         return tess_fail(err, -EINVAL, "\"%s\" is not a GPU's UUID", gpu->uuid);
     if (gpu->request < 0 || gpu->request > gpu->allowed || gpu->allowed > gpu->limit)
         return tess_fail(err, -EINVAL, "%s: request, allowed and limit are out of order", gpu->uuid);
+    if (gpu->lent_out < 0 || gpu->lent_out > gpu->request)
+        return tess_fail(err, -EINVAL, "%s: what is lent out must be part of the request", gpu->uuid);
+    int64_t most = (int64_t)TESS_MOST_BYTES;
+    if (gpu->limit > most || gpu->correction > most || gpu->correction < -most)
+        return tess_fail(err, -EINVAL, "%s: a size is beyond 2^50 bytes", gpu->uuid);
     tess_buffer_printf(text, "gpu %s", gpu->uuid);
     if (gpu->request < gpu->limit)
         tess_buffer_printf(text, " request=%" PRId64 " allowed=%" PRId64, gpu->request, gpu->allowed);
-    tess_buffer_printf(text, " limit=%" PRId64 "\n", gpu->limit);
+    tess_buffer_printf(text, " limit=%" PRId64, gpu->limit);
+    if (gpu->correction)
+        tess_buffer_printf(text, " correction=%" PRId64, gpu->correction);
+    if (gpu->lent_out)
+        tess_buffer_printf(text, " lent-out=%" PRId64, gpu->lent_out);
+    tess_buffer_add_text(text, "\n");
     return 0;
 }
 

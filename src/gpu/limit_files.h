@@ -18,7 +18,7 @@ enum tess_managed_policy {
 /* Takes charge, ignore or refuse. Returns 0 or -EINVAL. */
 int tess_managed_policy_parse(const char *name, enum tess_managed_policy *policy);
 
-/* In bytes, with request <= allowed <= limit. */
+/* In bytes, with lent_out <= request <= allowed <= limit. */
 struct tess_gpu_limit {
     const char *uuid; /* or TESS_EVERY_GPU */
     int64_t request, allowed, limit;

@@ -28,25 +28,27 @@ static void refresh_if_stale(struct tess_gpu *gpu, uint64_t total)
     atomic_store(&gpu->trusted_until, now + TRUSTED_MS);
 }
 
-static bool is_allowed(const struct tess_gpu *gpu, uint64_t bytes)
+static bool fits(const struct tess_gpu *gpu, uint64_t bytes, const _Atomic uint64_t *most)
 {
-    return atomic_load(&gpu->usable) && bytes <= atomic_load(&gpu->allowed);
+    return atomic_load(&gpu->usable) && bytes <= atomic_load(most);
 }
 
-bool tess_try_take(struct tess_gpu *gpu, uint64_t bytes)
+/* The bound is one of the GPU's own, which a refresh on the way may change. */
+static inline __attribute__((always_inline)) bool take_within(struct tess_gpu *gpu, uint64_t bytes,
+                                                              const _Atomic uint64_t *most)
 {
-    if (bytes > TESS_MOST_BYTES || !is_allowed(gpu, bytes) || !tess_ledger_join())
+    if (bytes > TESS_MOST_BYTES || !fits(gpu, bytes, most) || !tess_ledger_join())
         return false;
     struct tess_ledger_gpu *entry = atomic_load(&gpu->entry);
     for (unsigned tries = 1;; tries++) {
         /* Look first: a claim that is bound to fail would be in others' way for as long as we were stopped.
          */
         uint64_t total = tess_ledger_held(entry) + bytes;
-        if (is_allowed(gpu, total))
+        if (fits(gpu, total, most))
             refresh_if_stale(gpu, total);
-        if (!is_allowed(gpu, total) || tries > COLLISION_TRIES)
+        if (!fits(gpu, total, most) || tries > COLLISION_TRIES)
             return false;
-        if (is_allowed(gpu, tess_ledger_claim(entry, bytes))) {
+        if (fits(gpu, tess_ledger_claim(entry, bytes), most)) {
             tess_ledger_confirm(entry, bytes);
             return true;
         }
@@ -57,17 +59,62 @@ bool tess_try_take(struct tess_gpu *gpu, uint64_t bytes)
     }
 }
 
-bool tess_take(struct tess_gpu *gpu, uint64_t bytes)
+/* Whether or not it reaches into what is lent out. */
+static __attribute__((noinline)) bool take_allowed(struct tess_gpu *gpu, uint64_t bytes)
 {
-    if (tess_try_take(gpu, bytes))
-        return true;
+    return take_within(gpu, bytes, &gpu->allowed);
+}
+
+bool tess_try_take(struct tess_gpu *gpu, uint64_t bytes)
+{
+    return take_within(gpu, bytes, &gpu->unasked) || (bytes == 0 && take_allowed(gpu, 0));
+}
+
+static bool reaches_into_loan(const struct tess_gpu *gpu)
+{
+    return atomic_load(&gpu->usable) && atomic_load(&gpu->lent_out) &&
+           tess_ledger_held(atomic_load(&gpu->entry)) > atomic_load(&gpu->unasked);
+}
+
+/* If the driver found the card full it would end a borrower of its own choosing, so the writer of the limit
+ * file gets the first chance. The bytes are already charged. */
+static void ask_for_loan_back(struct tess_gpu *gpu, uint64_t bytes)
+{
+    struct tess_ledger_gpu *entry = atomic_load(&gpu->entry);
+    if (!reaches_into_loan(gpu) || tess_ledger_held(entry) > atomic_load(&gpu->request))
+        return;
+    int64_t deadline = tess_host_now() + (int64_t)tess_limits_settings().wait_ms;
+    tess_ledger_want(entry, (int64_t)bytes);
+    while (reaches_into_loan(gpu) && tess_host_now() < deadline) {
+        tess_host_sleep(CARD_POLL_MICROS);
+        tess_limits_refresh();
+    }
+    if (reaches_into_loan(gpu)) {
+        atomic_store(&gpu->unanswered, atomic_load(&gpu->lent_out));
+        tess_limits_refresh();
+    }
+    tess_ledger_want(entry, -(int64_t)bytes);
+}
+
+static __attribute__((noinline)) bool take_with_effort(struct tess_gpu *gpu, uint64_t bytes, bool needs_card)
+{
     tess_limits_refresh();
     tess_ledger_reap();
     tess_caches_recount();
     if (tess_try_take(gpu, bytes) || (tess_caches_trim(gpu) && tess_try_take(gpu, bytes)))
         return true;
-    tess_count_refusal(gpu);
-    return false;
+    if (!take_allowed(gpu, bytes)) {
+        tess_count_refusal(gpu);
+        return false;
+    }
+    if (needs_card)
+        ask_for_loan_back(gpu, bytes);
+    return true;
+}
+
+bool tess_take(struct tess_gpu *gpu, uint64_t bytes)
+{
+    return tess_try_take(gpu, bytes) || take_with_effort(gpu, bytes, true);
 }
 
 void tess_count_refusal(struct tess_gpu *gpu)
@@ -81,11 +128,12 @@ bool tess_take_managed(struct tess_gpu *gpu, uint64_t *bytes)
 {
     tess_limits_refresh();
     enum tess_managed_policy policy = tess_limits_settings().managed;
-    if (policy == TESS_MANAGED_IGNORE)
+    if (policy == TESS_MANAGED_IGNORE) {
         *bytes = 0;
-    return policy == TESS_MANAGED_IGNORE
-               ? atomic_load(&gpu->usable)
-               : tess_take(gpu, policy == TESS_MANAGED_REFUSE ? UINT64_MAX : *bytes);
+        return atomic_load(&gpu->usable);
+    }
+    uint64_t charge = policy == TESS_MANAGED_REFUSE ? UINT64_MAX : *bytes;
+    return take_allowed(gpu, charge) || take_with_effort(gpu, charge, false);
 }
 
 void tess_give(struct tess_gpu *gpu, uint64_t bytes)
@@ -130,10 +178,9 @@ bool tess_wait_for_card(struct tess_wait *wait, struct tess_gpu *gpu, uint64_t b
     return true;
 }
 
-static uint64_t room_under(uint64_t size, const struct tess_view *view)
+static uint64_t room_under(uint64_t size, uint64_t held, const struct tess_view *view)
 {
-    size = TESS_MIN(size, view->total);
-    return size > view->used ? size - view->used : 0;
+    return TESS_MIN(size - TESS_MIN(held, size), view->total - view->used);
 }
 
 bool tess_view(struct tess_gpu *gpu, uint64_t card_total, uint64_t card_free, struct tess_view *view)
@@ -148,11 +195,13 @@ bool tess_view(struct tess_gpu *gpu, uint64_t card_total, uint64_t card_free, st
     struct tess_ledger_gpu *entry = atomic_load(&gpu->entry);
     uint64_t held = entry ? tess_ledger_held(entry) : 0;
     *view = (struct tess_view){ .total = TESS_MIN(limit, card_total) };
-    view->used = TESS_MIN(held, view->total);
+    int64_t charged = (int64_t)TESS_MIN(held, TESS_MOST_BYTES) + atomic_load(&gpu->correction);
+    view->used = TESS_MIN((uint64_t)TESS_MAX(charged, 0), view->total);
     if (!usable)
         return true;
-    uint64_t allowed = room_under(atomic_load(&gpu->allowed), view);
-    uint64_t guaranteed = tess_limits_settings().agent ? room_under(atomic_load(&gpu->request), view) : 0;
+    uint64_t allowed = room_under(atomic_load(&gpu->allowed), held, view);
+    uint64_t guaranteed =
+        tess_limits_settings().agent ? room_under(atomic_load(&gpu->request), held, view) : 0;
     view->free = TESS_MAX(TESS_MIN(allowed, card_free), guaranteed);
     return true;
 }

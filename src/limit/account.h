@@ -12,7 +12,8 @@
 
 #include "limit/gpus.h"
 
-/* Before it refuses, it rereads the limit, forgets dead processes and trims this one's pools. */
+/* Before it refuses, it rereads the limit, forgets dead processes and trims this one's pools. For
+ * bytes that the limit file says are lent out, it asks, and may wait. */
 bool tess_take(struct tess_gpu *gpu, uint64_t bytes);
 bool tess_try_take(struct tess_gpu *gpu, uint64_t bytes); /* with none of that, and no refusal is counted */
 void tess_count_refusal(struct tess_gpu *gpu);

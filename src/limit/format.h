@@ -24,6 +24,7 @@
  *     end
  */
 #define TESS_LIMIT_FIRST_LINE "tessera-limit 1"
+#define TESS_MOST_BYTES (UINT64_C(1) << 50) /* of any one size, so that no sum can overflow */
 
 enum {
     TESS_LIMIT_FILE_MAX = 16384,

@@ -66,6 +66,13 @@ static void read_file(void)
         tess_host_complain("refusing GPU memory: limit file %s:%zu: %s", path, line, problem);
 }
 
+static uint64_t corrected(uint64_t size, int64_t correction)
+{
+    if (size == TESS_NO_LIMIT)
+        return size;
+    return (int64_t)size > correction ? (uint64_t)((int64_t)size - correction) : 0;
+}
+
 /* While the file is unsound the last sizes stay, so that the GPU does not seem to change size. */
 static void apply_file(struct tess_gpu *gpu)
 {
@@ -74,8 +81,15 @@ static void apply_file(struct tess_gpu *gpu)
         return;
     }
     struct tess_sizes sizes = tess_limit_file_sizes(&file, &gpu->uuid);
-    atomic_store(&gpu->request, sizes.request);
-    atomic_store(&gpu->allowed, sizes.allowed);
+    if (sizes.lent_out != atomic_load(&gpu->unanswered))
+        atomic_store(&gpu->unanswered, 0);
+    bool must_ask = sizes.lent_out > 0 && !atomic_load(&gpu->unanswered) && sizes.request != TESS_NO_LIMIT;
+    atomic_store(&gpu->unasked,
+                 corrected(must_ask ? sizes.request - sizes.lent_out : sizes.allowed, sizes.correction));
+    atomic_store(&gpu->lent_out, must_ask ? sizes.lent_out : 0);
+    atomic_store(&gpu->request, corrected(sizes.request, sizes.correction));
+    atomic_store(&gpu->allowed, corrected(sizes.allowed, sizes.correction));
+    atomic_store(&gpu->correction, sizes.correction);
     atomic_store(&gpu->limit, sizes.limit);
     /* A GPU that may not be used must not take the ledger entry of one that may. */
     if (!atomic_load(&gpu->entry) && sizes.limit > 0 && tess_ledger_open(file.ledger))

@@ -98,16 +98,22 @@ static const char *read_sizes(struct span rest, struct tess_sizes *sizes)
         REQUEST,
         ALLOWED,
         LIMIT,
+        CORRECTION,
+        LENT_OUT,
         SIZES
     };
-    static const char *const names[SIZES] = { "request", "allowed", "limit" };
+    static const char *const names[SIZES] = { "request", "allowed", "limit", "correction", "lent-out" };
     uint64_t values[SIZES] = { 0 };
-    bool given[SIZES] = { false };
+    bool given[SIZES] = { false }, is_negative = false;
     for (struct span value; length_of(value = next_word(&rest)) > 0;) {
         int which = choose(cut(&value, '='), names, SIZES);
         if (which < 0 || given[which])
-            return "expected request=, allowed= and limit=, each at most once";
+            return "expected request=, allowed=, limit=, correction= and lent-out=, each at most once";
         given[which] = true;
+        if (which == CORRECTION && length_of(value) > 0 && *value.start == '-') {
+            is_negative = true;
+            value.start++;
+        }
         if (which == LIMIT && is(value, "none"))
             values[which] = TESS_NO_LIMIT;
         else if (!read_number(value, TESS_MOST_BYTES, &values[which]))
@@ -120,7 +126,9 @@ static const char *read_sizes(struct span rest, struct tess_sizes *sizes)
     sizes->allowed = given[ALLOWED] ? values[ALLOWED] : sizes->request;
     if (sizes->request > sizes->allowed || sizes->allowed > sizes->limit)
         return "request must be at most allowed, and allowed at most limit";
-    return NULL;
+    sizes->correction = is_negative ? -(int64_t)values[CORRECTION] : (int64_t)values[CORRECTION];
+    sizes->lent_out = values[LENT_OUT];
+    return sizes->lent_out > sizes->request ? "lent-out must be at most request" : NULL;
 }
 
 static const char *read_gpu(struct span rest, struct tess_limit_file *file)

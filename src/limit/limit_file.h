@@ -8,7 +8,6 @@
 #include "limit/format.h"
 
 #define TESS_NO_LIMIT UINT64_MAX
-#define TESS_MOST_BYTES (UINT64_C(1) << 50) /* of any one size, so that no sum can overflow */
 
 enum tess_managed_policy {
     TESS_MANAGED_CHARGE,
@@ -17,7 +16,8 @@ enum tess_managed_policy {
 };
 
 struct tess_sizes {
-    uint64_t request, allowed, limit;
+    uint64_t request, allowed, limit, lent_out;
+    int64_t correction;
 };
 
 struct tess_settings {

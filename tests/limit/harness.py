@@ -71,8 +71,10 @@ class Limit:
         self.ledger.write_bytes(header.ljust(4160 + 24640 * gpu_capacity, b"\0"))
         self.set()
 
-    def text(self, limit=LIMIT, request=None, allowed=None, gpus=None, **settings):
-        sizes = {"request": request, "allowed": allowed, "limit": limit}
+    def text(self, limit=LIMIT, request=None, allowed=None, correction=None, lent_out=None, gpus=None,
+             **settings):
+        sizes = {"request": request, "allowed": allowed, "limit": limit, "correction": correction,
+                 "lent-out": lent_out}
         every_gpu = " ".join(f"{name}={size}" for name, size in sizes.items() if size is not None)
         return "".join([f"tessera-limit 1\nledger {self.ledger}\n",
                         *(f"{key.replace('_', '-')} {value}\n" for key, value in settings.items()),

@@ -15,8 +15,8 @@ static const char example[] =
                           "# a comment\n\n"
                           "ledger /run/a folder/ledger \n"
                           "context-bytes 300\nwait-ms 10000\nagent yes\nmanaged refuse\n"
-                          "gpu * limit=7\n"
-                          "gpu\t" UUID " limit=30 request=10  allowed=20\n"
+                          "gpu * limit=7 correction=5\n"
+                          "gpu\t" UUID " limit=30 request=10  allowed=20 correction=-4 lent-out=6\n"
                           "end\n";
 
 static struct tess_limit_file file;
@@ -44,6 +44,7 @@ TEST(every_setting_is_read_and_a_gpus_own_line_wins)
     struct tess_sizes other = sizes_of("MIG-5d1f0a52-93c7-4e08-b6a1-7c2e84f90d14");
     assert_true(own.request == 10 && own.allowed == 20 && own.limit == 30);
     assert_true(other.request == 7 && other.allowed == 7 && other.limit == 7);
+    assert_true(own.correction == -4 && own.lent_out == 6 && other.correction == 5 && other.lent_out == 0);
 }
 
 TEST(what_is_left_out_grants_the_least)
@@ -82,6 +83,11 @@ TEST(damage_is_named_with_its_line)
         { HEAD "gpu * limit=1 limit=2\nend\n", "at most once", 3 },
         { HEAD "gpu * request=2 limit=1\nend\n", "at most allowed", 3 },
         { HEAD "gpu * request=1 allowed=3 limit=2\nend\n", "at most limit", 3 },
+        { HEAD "gpu * limit=1 correction=-\nend\n", "whole number", 3 },
+        { HEAD "gpu * limit=1 correction=--1\nend\n", "whole number", 3 },
+        { HEAD "gpu * limit=1 correction=-1125899906842625\nend\n", "whole number", 3 },
+        { HEAD "gpu * limit=1 lent-out=-1\nend\n", "whole number", 3 },
+        { HEAD "gpu * request=1 limit=3 lent-out=2\nend\n", "at most request", 3 },
     };
     for (size_t i = 0; i < TESS_COUNT(cases); i++) {
         size_t line = 0;

@@ -14,11 +14,12 @@ static const struct tess_limits bursting = {
     .wait_ms = 500,
     .has_agent = true,
     .gpu_count = 2,
-    .gpus = { { UUID, 10, 20, 30 }, { TESS_EVERY_GPU, 0, 0, 0 } },
+    .gpus = { { UUID, 10, 20, 30, -4, 6 }, { .uuid = TESS_EVERY_GPU } },
 };
-static const char bursting_text[] = "tessera-limit 1\nledger /a b\ncontext-bytes 7\nwait-ms 500\nagent yes\n"
-                                    "managed charge\ngpu " UUID " request=10 allowed=20 limit=30\n"
-                                    "gpu * limit=0\nend\n";
+static const char bursting_text[] =
+    "tessera-limit 1\nledger /a b\ncontext-bytes 7\nwait-ms 500\nagent yes\n"
+    "managed charge\ngpu " UUID " request=10 allowed=20 limit=30 correction=-4 lent-out=6\n"
+    "gpu * limit=0\nend\n";
 
 static void assert_holds(int fd, const char *text)
 {
@@ -55,10 +56,12 @@ TEST(what_the_format_cannot_hold_is_refused_and_leaves_the_old_file)
         const char *ledger;
         struct tess_gpu_limit gpu;
     } cases[] = {
-        { "relative", { UUID, 1, 1, 1 } }, { "/l\ngpu * limit=none", { UUID, 1, 1, 1 } },
-        { "/l ", { UUID, 1, 1, 1 } },      { "/l", { UUID " limit=none", 1, 1, 1 } },
-        { "/l", { "GPU-5d1f", 1, 1, 1 } }, { "/l", { UUID, 2, 1, 3 } },
-        { "/l", { UUID, 1, 3, 2 } },       { "/l", { UUID, -1, -1, -1 } },
+        { "relative", { UUID, 1, 1, 1, 0, 0 } },   { "/l\ngpu * limit=none", { UUID, 1, 1, 1, 0, 0 } },
+        { "/l ", { UUID, 1, 1, 1, 0, 0 } },        { "/l", { UUID " limit=none", 1, 1, 1, 0, 0 } },
+        { "/l", { "GPU-5d1f", 1, 1, 1, 0, 0 } },   { "/l", { UUID, 2, 1, 3, 0, 0 } },
+        { "/l", { UUID, 1, 3, 2, 0, 0 } },         { "/l", { UUID, -1, -1, -1, 0, 0 } },
+        { "/l", { UUID, 1, 2, 2, 0, 2 } },         { "/l", { UUID, 1, 1, 1, 0, -1 } },
+        { "/l", { UUID, 1, 1, 1, INT64_MIN, 0 } },
     };
     struct tess_error err = { 0 };
     assert_int_equal(tess_limit_file_write("limit", "/a b", &bursting, &err), 0);
