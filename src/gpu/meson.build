@@ -1,5 +1,6 @@
 gpu_sources = files(
   'edits.c',
+  'ledger_reader.c',
   'limit_files.c',
   'nvml.c',
 )
