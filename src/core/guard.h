@@ -21,6 +21,32 @@ enum tess_guard_verdict {
     TESS_GUARD_TAKEN_BACK,  /* the driver has ended a process of it for a neighbour's sake; only report it */
 };
 
+/* What the guard remembers of a guest between samples. */
+struct tess_guest_history {
+    bool is_sampled;
+    int64_t used; /* in the sample before */
+    int32_t processes;
+    int64_t last_known_used;
+
+    int64_t gap, settled_gap; /* NVML's figure less the ledger's */
+    int agreements, doubts;
+
+    bool is_calling;
+    int64_t called_at, next_sample_at;
+    int64_t unhindered_since; /* the card has seemed to have room for its call; or 0 */
+    int64_t kept, kept_until; /* room that is not lent because it has called for it */
+    bool may_proceed;         /* that room is free now */
+    int generous_samples;     /* in a row, in which lent_out was higher than it need be */
+
+    /* Of the card, and so the same in all its guests. */
+    struct tess_card_history {
+        int64_t free;
+        int64_t strangers;         /* memory that has for some time been no guest's */
+        int64_t unexplained_since; /* there has been more than that; or 0 */
+        int blind_samples;
+    } card;
+};
+
 /* One container on the card. Start it with tess_guest_init() and keep it between samples. */
 struct tess_guest {
     /* From the grant. A container that is on the card without one has all three at 0. */
@@ -50,15 +76,17 @@ struct tess_guest {
 
     /* The guard's own. */
     int strikes;
+    struct tess_guest_history history;
 };
 
 struct tess_guarded_card {
-    int64_t capacity;
-    int64_t free; /* from NVML, or TESS_GUARD_UNKNOWN */
+    int64_t capacity; /* without what the driver reserves */
+    int64_t free;     /* from NVML, or TESS_GUARD_UNKNOWN */
     struct tess_guest *const *guests;
     size_t guest_count;
 };
 
+/* It holds nothing yet, may borrow up to its limit, and may be stopped. */
 struct tess_guest tess_guest_init(int64_t request, int64_t limit);
 
 /* Sets `allowed` and `lent_out` alone, from the figures that the guests last had: for when one has come, gone
@@ -66,7 +94,7 @@ struct tess_guest tess_guest_init(int64_t request, int64_t limit);
 void tess_guard_lend(const struct tess_guarded_card *card);
 
 /* Judges a new sample, and lends. Samples may come at any pace: strikes are counted only for a `regular` one,
- * so that a neighbour's call-backs cannot hurry a verdict. */
+ * so that a neighbour's call-backs cannot hurry a verdict. Read the ledgers after NVML has answered. */
 void tess_guard_judge(const struct tess_guard_rules *rules, const struct tess_guarded_card *card,
                       bool regular, int64_t now);
 
