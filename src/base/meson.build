@@ -20,6 +20,7 @@ base_sources = files(
   'metrics.c',
   'quantity.c',
   'random.c',
+  'reaper.c',
   'status_server.c',
   'unix_socket.c',
   'url.c',

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/usage.h"
+#include "gpu/nvml_worker.h"
 
 static const struct command {
     const char *name;
@@ -41,6 +42,8 @@ int main(int argc, char **argv)
         puts("tessera " TESSERA_VERSION);
         return TESS_EXIT_DONE;
     }
+    if (strcmp(word, TESS_NVML_WORKER_COMMAND) == 0)
+        return tess_nvml_worker_main(argc - 1, argv + 1);
     for (const struct command *command = commands; command->name; command++)
         if (strcmp(word, command->name) == 0)
             return command->run(argc - 1, argv + 1);

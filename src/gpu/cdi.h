@@ -7,6 +7,10 @@
 #include "base/loop.h"
 #include "gpu/edits.h"
 
+enum {
+    TESS_CDI_MAX_BYTES = 4 << 20
+};
+
 struct tess_cdi;
 
 /* Reads JSON or YAML. Device nodes with no numbers are looked up now, under `host_root` ("" for our own
@@ -21,7 +25,7 @@ int tess_cdi_add_edits(const struct tess_cdi *cdi, const char *const *uuids, siz
 
 /* The strings must outlive the call. */
 struct tess_cdi_tool {
-    const char *program;     /* NULL: nvidia-ctk, where the GPU Operator puts it or else on PATH */
+    const char *program;     /* on the host; NULL: nvidia-ctk, the GPU Operator's or else from PATH */
     const char *driver_root; /* on the host; NULL: the GPU Operator's if it has one there, else the root */
     const char *host_root;   /* where we see the host's files; "" for our own root */
 };

@@ -10,7 +10,7 @@ static int list_cards(void *data, struct tess_error *err)
 {
     struct tess_cards *cards = data;
     struct tess_nvml *nvml = NULL;
-    if (tess_nvml_open(&nvml, err) < 0)
+    if (tess_nvml_open(NULL, &nvml, err) < 0)
         return tess_error_code(err);
     unsigned count = 0;
     int status = tess_nvml_count_cards(nvml, &count, err);

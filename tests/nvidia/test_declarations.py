@@ -125,15 +125,21 @@ def test_the_programs_view_of_nvml_is_nvidias():
     source = (ROOT / "src/gpu/nvml.c").read_text()
     members = re.findall(r'"(nvml\w+)", offsetof\(struct tess_nvml, (\w+)\)', source)
     assert {symbol for symbol, _ in members} == set(re.findall(r'"(nvml[A-Z]\w+)"', source))
-    entries = compile_ours("gpu/nvml.c",
+    too_new = {"nvmlDeviceGetMemoryLimits_v1", "nvmlDeviceSetMemoryLimits_v1"} - names_in_nvidias_headers()
+    members = [(symbol, member) for symbol, member in members if symbol not in too_new]
+    entries = compile_ours("gpu/nvml_abi.h",
                            [(symbol, f"*((struct tess_nvml *)0)->{member}") for symbol, member in members])
     ours = signatures(entries)
-    assert Comparison({}).functions(ours, nvidia_signatures(ours)) == []
+    fields = {**LIBRARY_FIELDS, "cgroup": "nameSpace", "soft": "softLimit", "hard": "hardLimit",
+              "used": "usedGpuMemory currentUsed"}
+    assert Comparison(fields).functions(ours, nvidia_signatures(ours)) == []
 
-    results, = [each.children for each in entries if (each.tag, each.name) == ("enumeration_type", "result")]
-    renamed = {"SUCCESS": "NVML_SUCCESS", "VERSION_MISMATCH": "NVML_ERROR_LIB_RM_VERSION_MISMATCH"}
-    assert_constants((renamed.get(name, f"NVML_ERROR_{name}"), value)
-                     for name, value in enumerators(results).items())
+    renamed = {"SUCCESS": "NVML_SUCCESS", "VERSION_MISMATCH": "NVML_ERROR_LIB_RM_VERSION_MISMATCH",
+               "XID_EVENT": "nvmlEventTypeXidCriticalError",
+               "DOUBLE_BIT_ECC_EVENT": "nvmlEventTypeDoubleBitEccError"}
+    constants = {name: value for name, value in enumerators(entries).items() if not name.startswith("TESS_")}
+    assert "XID_EVENT" in constants
+    assert_constants((renamed.get(name, f"NVML_ERROR_{name}"), value) for name, value in constants.items())
 
 
 def test_the_comparison_notices_each_kind_of_mistake():
