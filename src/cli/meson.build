@@ -1,4 +1,5 @@
 cli_sources = files(
+  'daemon.c',
   'main.c',
   'scheduler.c',
   'plan.c',

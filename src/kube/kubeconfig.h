@@ -42,5 +42,12 @@ struct tess_kubeconfig_choice {
 /* Fills a zeroed config, which the caller frees even after a failure. Files that it names are checked. */
 int tess_kubeconfig_load(struct tess_kubeconfig_choice choice, struct tess_kubeconfig *config,
                          struct tess_error *err);
+
+/* Where a daemon keeps its Leases: the pod's namespace or the context's, else kube-system. */
+static inline const char *tess_kubeconfig_own_namespace(const struct tess_kubeconfig *config)
+{
+    return config->namespace && *config->namespace ? config->namespace : "kube-system";
+}
+
 void tess_kubeconfig_free(struct tess_kubeconfig *config);
 #define tess_autokubeconfig tess_cleanup(tess_kubeconfig_free) struct tess_kubeconfig
