@@ -11,6 +11,7 @@
     X(ERROR_INVALID_VALUE, 1, "invalid argument")                                                  \
     X(ERROR_OUT_OF_MEMORY, 2, "out of memory")                                                     \
     X(ERROR_NOT_INITIALIZED, 3, "the driver is not initialised in this process")                   \
+    X(ERROR_DEVICE_UNAVAILABLE, 46, "the card is out of service")                                  \
     X(ERROR_NO_DEVICE, 100, "no device is visible")                                                \
     X(ERROR_INVALID_DEVICE, 101, "no such device")                                                 \
     X(ERROR_INVALID_CONTEXT, 201, "no valid context")                                              \
@@ -24,13 +25,18 @@
     X(ERROR_HOST_MEMORY_ALREADY_REGISTERED, 712, "the host memory is registered already")          \
     X(ERROR_HOST_MEMORY_NOT_REGISTERED, 713, "the host memory is not registered")                  \
     X(ERROR_NOT_SUPPORTED, 801, "not supported")                                                   \
+    X(ERROR_MPS_CONNECTION_FAILED, 805, "MPS did not take this client")                            \
+    X(ERROR_MPS_RPC_FAILURE, 806, "the MPS server is gone")                                        \
+    X(ERROR_MPS_MAX_CLIENTS_REACHED, 808, "the MPS server has too many clients")                   \
+    X(ERROR_MPS_CLIENT_TERMINATED, 810, "MPS has ended this client")                               \
     X(ERROR_STREAM_CAPTURE_UNSUPPORTED, 900, "not allowed during a capture")                       \
     X(ERROR_STREAM_CAPTURE_INVALIDATED, 901, "an earlier error spoiled the capture")               \
     X(ERROR_STREAM_CAPTURE_MERGE, 902, "that would join two captures")                             \
     X(ERROR_STREAM_CAPTURE_UNMATCHED, 903, "the capture began in another stream")                  \
     X(ERROR_STREAM_CAPTURE_IMPLICIT, 906, "the legacy stream would depend on a stream in capture") \
     X(ERROR_CAPTURED_EVENT, 907, "the event was recorded in a capture")                            \
-    X(ERROR_STREAM_CAPTURE_WRONG_THREAD, 908, "the capture began in another thread")
+    X(ERROR_STREAM_CAPTURE_WRONG_THREAD, 908, "the capture began in another thread")               \
+    X(ERROR_UNKNOWN, 999, "the card or its driver has gone")
 
 #define SIM_RESULT_CONSTANT(name, value, meaning) SIM_##name = (value),
 typedef enum {
@@ -47,6 +53,8 @@ typedef enum {
     X(DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)           \
     X(DEVICE_ATTRIBUTE_PCI_BUS_ID, 33)                     \
     X(DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39) \
+    X(DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)       \
+    X(DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)       \
     X(LIMIT_STACK_SIZE, 0)                                 \
     X(LIMIT_PRINTF_FIFO_SIZE, 1)                           \
     X(LIMIT_MALLOC_HEAP_SIZE, 2)                           \

@@ -4,11 +4,13 @@ import os
 import subprocess
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 MIB = 1 << 20
+NO_LIMIT = (1 << 64) - 1
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,40 @@ class Card:
     reserved_mib: int = 609
     product: str = "NVIDIA-L40S"
     uuid: str = ""
+    compute_capability: str = "8.9"
+    mig_mode: bool = False
 
     @property
     def usable_bytes(self) -> int:
         return self.usable_mib * MIB
+
+
+@dataclass(frozen=True)
+class Holder:
+    """A process that keeps the driver loaded. Its pid is 0 if this process's pid namespace has none for it."""
+
+    pid: int
+    kind: str  # "cuda", "nvml" or "mps"
+
+
+@dataclass(frozen=True)
+class CgroupLimit:
+    cgroup: str  # the folder, as the setter named it
+    card: int
+    soft_bytes: int
+    hard_bytes: int | None
+    used_bytes: int
+
+
+def existing_cgroups() -> set[int]:
+    """The ids of all cgroups below this process's mounts of cgroup2."""
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    found = set()
+    for top in {mount[1] for mount in mounts if mount[2] == "cgroup2"}:
+        for folder, _, _ in os.walk(top):
+            with suppress(FileNotFoundError):
+                found.add(os.stat(folder).st_ino)
+    return found
 
 
 def default_libraries() -> Path:
@@ -55,6 +87,11 @@ class Machine:
         private_entry_points: bool | None = None,
         nvml_pid_offset: int | None = None,
         nvml_memory_unsupported: bool | None = None,
+        driver_version: str | None = None,
+        device_nodes: bool | None = None,
+        mps_max_clients: int | None = None,
+        mps_server_bytes: int | None = None,
+        mps_books_to_server: bool | None = None,
     ) -> None:
         self.folder = Path(folder).resolve()
         self.libraries = Path(libraries).resolve() if libraries else default_libraries()
@@ -75,24 +112,37 @@ class Machine:
             "private_entry_points": private_entry_points,
             "nvml_pid_offset": nvml_pid_offset,
             "nvml_memory_unsupported": nvml_memory_unsupported,
+            "driver_version": driver_version,
+            "device_nodes": device_nodes,
+            "mps_max_clients": mps_max_clients,
+            "mps_server_bytes": mps_server_bytes,
+            "mps_books_to_server": mps_books_to_server,
         }
         self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / "cards").write_text(
-            "".join(f"{c.uuid} {c.product} {c.usable_mib} {c.reserved_mib}\n" for c in self.cards)
-        )
-        (self.folder / "settings").write_text(
-            "".join(f"{name} {int(value)}\n" for name, value in settings.items() if value is not None)
-        )
+        (self.folder / "cards").write_text("".join(
+            f"{c.uuid} {c.product} {c.usable_mib} {c.reserved_mib} "
+            f"compute={c.compute_capability} mig={c.mig_mode:d}\n" for c in self.cards
+        ))
+        (self.folder / "settings").write_text("".join(
+            f"{name} {value if isinstance(value, str) else int(value)}\n"
+            for name, value in settings.items() if value is not None
+        ))
+        (self.folder / "state").touch()
+        for name, mode in {".": 0o755, "cards": 0o644, "settings": 0o644, "state": 0o666}.items():
+            (self.folder / name).chmod(mode)
 
     def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
         """A whole environment in which a program finds these cards.
 
-        It extends `base`, which by default is this process's environment without CUDA_VISIBLE_DEVICES.
+        It extends `base`, which by default is this process's environment without CUDA_VISIBLE_DEVICES
+        and CUDA_MPS_*. Unless `base` names one, the pipe directory of MPS is the machine's own.
         """
         if base is None:
-            base = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+            base = {name: value for name, value in os.environ.items()
+                    if not name.startswith(("CUDA_VISIBLE_DEVICES", "CUDA_MPS_"))}
         path = ":".join(filter(None, [str(self.libraries), base.get("LD_LIBRARY_PATH")]))
-        return {**base, "LD_LIBRARY_PATH": path, "TESSERA_SIM_GPU": str(self.folder)}
+        return {"CUDA_MPS_PIPE_DIRECTORY": str(self.folder / "mps"), **base,
+                "LD_LIBRARY_PATH": path, "TESSERA_SIM_GPU": str(self.folder)}
 
     def used_bytes(self, index: int = 0) -> int:
         """What living processes hold on a card, contexts included."""
@@ -105,6 +155,89 @@ class Machine:
     def reset_peak(self, index: int = 0) -> None:
         """Lowers the peak to what is held now."""
         self._ask("reset-peak", index)
+
+    def raise_xid(self, card: int, xid: int) -> None:
+        """Only an event: the card goes on working."""
+        self._control("xid", card, xid)
+
+    def raise_double_bit_error(self, card: int) -> None:
+        self._control("double-bit", card)
+
+    def lose_card(self, card: int) -> None:
+        """NVML answers 15 for it, and its programs' calls fail."""
+        self._control("condition", card, "lost")
+
+    def require_reset(self, card: int) -> None:
+        """NVML answers 16 for all but its identity, and its programs' calls fail."""
+        self._control("condition", card, "needs-reset")
+
+    def recover_card(self, card: int) -> None:
+        self._control("condition", card, "works")
+
+    def hang_nvml(self, hang: bool = True) -> None:
+        """NVML's calls wait until this is called with False."""
+        self._control("set", "nvml_hangs", int(hang))
+
+    def hide_process_memory(self, hide: bool = True) -> None:
+        """NVML lists processes with their memory unavailable."""
+        self._control("set", "process_memory_hidden", int(hide))
+
+    def fail_process_lists(self, code: int = 3) -> None:
+        """NVML's lists of processes, and their utilisation, give this code. 0 mends them."""
+        self._control("set", "process_list_result", code)
+
+    def fail_set_limits(self, code: int = 999) -> None:
+        """nvmlDeviceSetMemoryLimits_v1 gives this code. 0 mends it."""
+        self._control("set", "set_limits_result", code)
+
+    def hang_mps(self, hang: bool = True) -> None:
+        """MPS daemons answer nothing, SIGTERM included, until this is called with False."""
+        self._control("set", "mps_hangs", int(hang))
+
+    def refuse_mps_start(self, refuse: bool = True) -> None:
+        self._control("set", "mps_refuses_to_start", int(refuse))
+
+    def hung_pids(self) -> list[int]:
+        """The processes that hang_nvml() or hang_mps() is holding up."""
+        return [each.pid for each in self._holders() if each.kind == "hung"]
+
+    def driver_holders(self) -> list[Holder]:
+        """Those for which an upgrade would have to wait."""
+        return [each for each in self._holders() if each.kind != "hung"]
+
+    def unload_driver(self) -> None:
+        """Unlike a real one, it goes even if it is held: the holders' calls then fail."""
+        self._control("unload")
+
+    def load_driver(self, version: str | None = None) -> None:
+        """After unload_driver(). By default the version stays."""
+        self._control("load", *([version] if version else []))
+
+    def cgroup_limits(self) -> list[CgroupLimit]:
+        """The limits in force."""
+        return [limit for limit, exists in self._limits() if exists]
+
+    def leaked_soft_limits(self) -> list[CgroupLimit]:
+        """The soft limits that were not 0 when their cgroups were removed."""
+        return [limit for limit, exists in self._limits() if limit.soft_bytes and not exists]
+
+    def killed_mps_clients(self) -> list[int]:
+        """The sm-sharing clients that died unterminated with work in flight, by the daemon's pids for them."""
+        return [int(pid) for pid in self._control("killed")]
+
+    def _holders(self) -> list[Holder]:
+        return [Holder(int(pid), kind) for pid, kind in map(str.split, self._control("holders"))]
+
+    def _limits(self) -> list[tuple[CgroupLimit, bool]]:
+        rows = [line.split(" ", 5) for line in self._control("limits")]
+        existing = existing_cgroups()
+        return [(CgroupLimit(folder, int(card), int(soft), None if int(hard) == NO_LIMIT else int(hard),
+                             int(used)), int(cgroup) in existing)
+                for cgroup, card, soft, hard, used, folder in rows]
+
+    def _control(self, *words: str | int) -> list[str]:
+        command = [str(self.libraries / "card-control"), *map(str, words)]
+        return subprocess.check_output(command, env=self.environment(), text=True).splitlines()
 
     def _ask(self, question: str, index: int) -> int:
         command = [str(self.libraries / "card-usage"), question, str(index)]

@@ -3,14 +3,19 @@
 #pragma once
 
 /* X(name, value, meaning): SIM_NVML_name is NVIDIA's NVML_name. */
-#define SIM_NVML_RESULTS(X)                            \
-    X(SUCCESS, 0, "Success")                           \
-    X(ERROR_UNINITIALIZED, 1, "Uninitialized")         \
-    X(ERROR_INVALID_ARGUMENT, 2, "Invalid Argument")   \
-    X(ERROR_NOT_SUPPORTED, 3, "Not Supported")         \
-    X(ERROR_NOT_FOUND, 6, "Not Found")                 \
-    X(ERROR_INSUFFICIENT_SIZE, 7, "Insufficient Size") \
-    X(ERROR_DRIVER_NOT_LOADED, 9, "Driver Not Loaded") \
+#define SIM_NVML_RESULTS(X)                               \
+    X(SUCCESS, 0, "Success")                              \
+    X(ERROR_UNINITIALIZED, 1, "Uninitialized")            \
+    X(ERROR_INVALID_ARGUMENT, 2, "Invalid Argument")      \
+    X(ERROR_NOT_SUPPORTED, 3, "Not Supported")            \
+    X(ERROR_NO_PERMISSION, 4, "Insufficient Permissions") \
+    X(ERROR_NOT_FOUND, 6, "Not Found")                    \
+    X(ERROR_INSUFFICIENT_SIZE, 7, "Insufficient Size")    \
+    X(ERROR_DRIVER_NOT_LOADED, 9, "Driver Not Loaded")    \
+    X(ERROR_TIMEOUT, 10, "Timeout")                       \
+    X(ERROR_GPU_IS_LOST, 15, "GPU is lost")               \
+    X(ERROR_RESET_REQUIRED, 16, "GPU requires reset")     \
+    X(ERROR_MEMORY, 20, "Insufficient Memory")            \
     X(ERROR_ARGUMENT_VERSION_MISMATCH, 25, "Argument Version Mismatch")
 
 #define SIM_NVML_RESULT_CONSTANT(name, value, meaning) SIM_NVML_##name = (value),
@@ -23,8 +28,11 @@ typedef enum {
 #define SIM_NVML_ACTIVITY_LIST 0x01000018U   /* nvmlProcessesUtilizationInfo_v1 */
 #define SIM_NVML_NOT_AVAILABLE (~0ULL)
 #define SIM_NVML_NO_INSTANCE (~0U)
+#define SIM_NVML_EVENT_DOUBLE_BIT 2ULL /* nvmlEventTypeDoubleBitEccError */
+#define SIM_NVML_EVENT_XID 8ULL        /* nvmlEventTypeXidCriticalError */
 
 typedef const struct sim_card sim_nvml_device; /* a handle points to one */
+typedef struct sim_nvml_event_set sim_nvml_event_set;
 
 typedef struct { /* nvmlMemory_t */
     unsigned long long total, free, used;
@@ -82,3 +90,19 @@ typedef struct { /* nvmlProcessesUtilizationInfo_t */
     unsigned long long last_seen_timestamp;
     sim_nvml_activity *entries;
 } sim_nvml_activity_list;
+
+typedef struct { /* nvmlEventData_t */
+    sim_nvml_device *device;
+    unsigned long long event_type, event_data;
+    unsigned gpu_instance, compute_instance;
+} sim_nvml_event;
+
+typedef struct { /* nvmlSetMemoryLimits_v1_t */
+    const char *cgroup;
+    unsigned long long soft_bytes, hard_bytes;
+} sim_nvml_new_limits;
+
+typedef struct { /* nvmlGetMemoryLimits_v1_t */
+    const char *cgroup;
+    unsigned long long soft_bytes, hard_bytes, used_bytes;
+} sim_nvml_limits;

@@ -100,7 +100,8 @@ def test_the_librarys_constants_are_nvidias():
 @pytest.mark.parametrize("library, header",
                          [("libcuda.so.1", "cuda_api.h"), ("libnvidia-ml.so.1", "nvml_api.h")])
 def test_the_simulated_cards_functions_and_structures_are_nvidias(library, header):
-    names = [each for each in exported_by(SIMULATED_DRIVER / library) if each.startswith(("cu", "nvml"))]
+    names = [each for each in exported_by(SIMULATED_DRIVER / library) if each.startswith(("cu", "nvml"))
+             and not each.endswith("MemoryLimits_v1")]  # newer than the headers
     ours = signatures(compile_ours(f"sim/gpu/{header}", zip(names, names)))
     assert len(ours) > 20
     assert Comparison(SIMULATOR_FIELDS).functions(ours, nvidia_signatures(ours)) == []
@@ -116,6 +117,8 @@ def test_the_simulated_cards_constants_are_nvidias():
                       ("nvmlMemory_v2", "SIM_NVML_MEMORY_V2"),
                       ("nvmlProcessDetailList_v1", "SIM_NVML_PROCESS_DETAILS"),
                       ("(unsigned long long)NVML_VALUE_NOT_AVAILABLE", "SIM_NVML_NOT_AVAILABLE"),
+                      ("nvmlEventTypeXidCriticalError", "SIM_NVML_EVENT_XID"),
+                      ("nvmlEventTypeDoubleBitEccError", "SIM_NVML_EVENT_DOUBLE_BIT"),
                       ("(long)CU_STREAM_LEGACY", "(long)SIM_STREAM_LEGACY"),
                       ("(long)CU_STREAM_PER_THREAD", "(long)SIM_STREAM_PER_THREAD")],
                      *(f"-include{ROOT}/sim/gpu/{each}_types.h" for each in ("cuda", "nvml")))

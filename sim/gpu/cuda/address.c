@@ -84,10 +84,17 @@ struct sim_range *sim_range_at(sim_address start)
     return range && range->start == start ? range : NULL;
 }
 
+void sim_range_give_back(const struct sim_range *range)
+{
+    if (range->resident && range->use == SIM_RANGE_MANAGED)
+        sim_device_give_managed(range->device, range->size);
+    else if (range->resident)
+        sim_device_give(range->device, range->size);
+}
+
 void sim_range_end(struct sim_range *range)
 {
-    if (range->resident)
-        sim_device_give(range->device, range->size);
+    sim_range_give_back(range);
     if (range->start < FIRST_REGION) {
         memmove(range, range + 1, (size_t)(&narrow[--narrow_count] - range) * sizeof *narrow);
         return;

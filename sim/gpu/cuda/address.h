@@ -36,5 +36,6 @@ sim_result sim_range_place(struct sim_range *range, enum sim_address_width width
 struct sim_range *sim_range_around(sim_address address);
 struct sim_range *sim_range_at(sim_address start);
 
+void sim_range_give_back(const struct sim_range *range); /* the memory of one that could not be placed */
 void sim_range_end(struct sim_range *range);
 void sim_ranges_end_owned_by(const void *owner);

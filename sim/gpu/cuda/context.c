@@ -50,11 +50,14 @@ static sim_context *unused_context(sim_device device, unsigned flags)
 static sim_result activate(sim_context *context)
 {
     const uint64_t bytes = context->origin == SIM_CONTEXT_GREEN ? 0 : sim_described()->context_bytes;
-    SIM_TRY(sim_device_take(context->device, bytes));
+    SIM_TRY(sim_physical_add_context(sim_device_card(context->device)));
+    if (sim_device_take(context->device, bytes) != SIM_SUCCESS) {
+        sim_physical_remove_context(sim_device_card(context->device));
+        return SIM_ERROR_OUT_OF_MEMORY;
+    }
     context->bytes = bytes;
     context->active = true;
     sim_limits_reset(context);
-    sim_physical_count_contexts(sim_device_card(context->device), 1);
     return SIM_SUCCESS;
 }
 
@@ -66,7 +69,7 @@ static void deactivate(sim_context *context)
     sim_ranges_end_owned_by(context);
     sim_objects_end_owned_by(context);
     sim_device_give(context->device, context->bytes);
-    sim_physical_count_contexts(sim_device_card(context->device), -1);
+    sim_physical_remove_context(sim_device_card(context->device));
     context->legacy_stream = NULL;
     context->active = false;
 }

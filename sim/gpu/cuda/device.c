@@ -6,37 +6,53 @@
 
 #include "cuda/context.h"
 #include "cuda/pool.h"
+#include "machine/cgroups.h"
 #include "machine/physical.h"
 
 static unsigned cards[SIM_MAX_CARDS];
 static int device_count;
 
-/* An index, or the start of exactly one UUID. Otherwise -1. */
-static int card_named(const char *name)
+struct card_list {
+    unsigned cards[SIM_MAX_CARDS];
+    unsigned count;
+};
+
+/* A card in MIG mode has no instances here, so CUDA finds nothing on it. */
+static struct card_list usable_cards(void)
 {
-    const struct sim_description *machine = sim_described();
+    struct card_list usable = { 0 };
+    const uint32_t reachable = sim_reachable_cards();
+    for (unsigned card = 0; card < sim_described()->card_count; card++)
+        if ((reachable >> card & 1) && !sim_described()->cards[card].mig_mode)
+            usable.cards[usable.count++] = card;
+    return usable;
+}
+
+/* An index, or the start of exactly one UUID. Otherwise -1. */
+static int card_named(const struct card_list *usable, const char *name)
+{
     if (isdigit((unsigned char)*name)) {
         unsigned long index = strtoul(name, NULL, 10);
-        return index < machine->card_count ? (int)index : -1;
+        return index < usable->count ? (int)usable->cards[index] : -1;
     }
     int found = -1;
-    for (unsigned card = 0; strncmp(name, "GPU-", 4) == 0 && card < machine->card_count; card++) {
-        if (strncasecmp(name, machine->cards[card].uuid, strlen(name)) != 0)
+    for (unsigned i = 0; strncmp(name, "GPU-", 4) == 0 && i < usable->count; i++) {
+        if (strncasecmp(name, sim_described()->cards[usable->cards[i]].uuid, strlen(name)) != 0)
             continue;
         if (found >= 0)
             return -1;
-        found = (int)card;
+        found = (int)usable->cards[i];
     }
     return found;
 }
 
 /* The list ends at the first entry that names no card. */
-static sim_result select_listed(const char *visible_devices)
+static sim_result select_listed(const struct card_list *usable, const char *visible_devices)
 {
     tess_autofree char *list = tess_strdup(visible_devices);
     for (char *rest = list; rest;) {
         const char *entry = strsep(&rest, ",");
-        const int card = card_named(entry + strspn(entry, " "));
+        const int card = card_named(usable, entry + strspn(entry, " "));
         if (card < 0)
             break;
         for (int i = 0; i < device_count; i++)
@@ -49,10 +65,11 @@ static sim_result select_listed(const char *visible_devices)
 
 sim_result sim_devices_select(const char *visible_devices)
 {
+    const struct card_list usable = usable_cards();
     if (visible_devices)
-        SIM_TRY(select_listed(visible_devices));
-    for (unsigned card = 0; !visible_devices && card < sim_described()->card_count; card++)
-        cards[device_count++] = card;
+        SIM_TRY(select_listed(&usable, visible_devices));
+    for (unsigned i = 0; !visible_devices && i < usable.count; i++)
+        cards[device_count++] = usable.cards[i];
     return device_count ? SIM_SUCCESS : SIM_ERROR_NO_DEVICE;
 }
 
@@ -76,7 +93,23 @@ sim_result sim_device_take(sim_device device, uint64_t bytes)
     if (device == SIM_NO_DEVICE || bytes == 0 || sim_physical_take(cards[device], bytes))
         return SIM_SUCCESS;
     sim_pools_trim(device);
-    return sim_physical_take(cards[device], bytes) ? SIM_SUCCESS : SIM_ERROR_OUT_OF_MEMORY;
+    while (!sim_physical_take(cards[device], bytes))
+        if (!sim_limit_evict_for(cards[device], bytes))
+            return SIM_ERROR_OUT_OF_MEMORY;
+    return SIM_SUCCESS;
+}
+
+bool sim_device_take_managed(sim_device device, uint64_t bytes)
+{
+    if (sim_physical_take_managed(cards[device], bytes))
+        return true;
+    sim_pools_trim(device);
+    return sim_physical_take_managed(cards[device], bytes);
+}
+
+void sim_device_give_managed(sim_device device, uint64_t bytes)
+{
+    sim_physical_give_managed(cards[device], bytes);
 }
 
 void sim_device_give(sim_device device, uint64_t bytes)
@@ -151,13 +184,11 @@ sim_result sim_cuda_device_total_v1(unsigned *bytes, sim_device device)
 
 sim_result sim_cuda_memory_info(size_t *free_bytes, size_t *total_bytes)
 {
-    const sim_device device = sim_current()->device;
-    const uint64_t total = card_of(device)->usable_bytes;
-    const uint64_t used = sim_physical_usage(cards[device]).used_bytes;
+    const struct sim_room room = sim_room_in(sim_cgroup_joined(), cards[sim_current()->device]);
     if (free_bytes)
-        *free_bytes = total - TESS_MIN(used, total);
+        *free_bytes = room.free_bytes;
     if (total_bytes)
-        *total_bytes = total;
+        *total_bytes = room.total_bytes;
     return SIM_SUCCESS;
 }
 
@@ -185,8 +216,6 @@ static const int fixed_attributes[148] = {
     [11] = INT_MAX,  /* largest pitch */
     [19] = 1,        /* maps host memory */
     [41] = 1,        /* unified addressing */
-    [75] = 8,        /* compute capability, major */
-    [76] = 9,        /* compute capability, minor */
     [83] = 1,        /* managed memory */
     [89] = 1,        /* concurrent managed access */
     [99] = 1,        /* registers host memory */
@@ -213,6 +242,10 @@ sim_result sim_cuda_device_attribute(int *value, int attribute, sim_device devic
         *value = (int)sim_described()->threads_per_sm;
     else if (attribute == SIM_DEVICE_ATTRIBUTE_PCI_BUS_ID)
         *value = (int)cards[device] + 1;
+    else if (attribute == SIM_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        *value = (int)card_of(device)->compute_major;
+    else if (attribute == SIM_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+        *value = (int)card_of(device)->compute_minor;
     else
         *value = fixed_attributes[attribute];
     return SIM_SUCCESS;

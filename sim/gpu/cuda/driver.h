@@ -54,4 +54,6 @@ sim_result sim_device_check(sim_device device);
 unsigned sim_device_card(sim_device device);
 sim_result sim_device_take(sim_device device, uint64_t bytes);
 void sim_device_give(sim_device device, uint64_t bytes);
+bool sim_device_take_managed(sim_device device, uint64_t bytes);
+void sim_device_give_managed(sim_device device, uint64_t bytes);
 sim_result sim_location_device(sim_location location, sim_device *device);

@@ -7,6 +7,7 @@
 #include "cuda/context.h"
 #include "cuda_api.h"
 #include "machine/physical.h"
+#include "machine/switches.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool init_was_called;
@@ -26,10 +27,10 @@ __attribute__((constructor)) static void on_load(void)
 
 static sim_result start(void)
 {
-    if (!sim_physical_open())
+    if (!sim_physical_open() || !sim_driver_loading())
         return SIM_ERROR_NO_DEVICE;
     SIM_TRY(sim_devices_select(getenv("CUDA_VISIBLE_DEVICES")));
-    return sim_physical_join() ? SIM_SUCCESS : SIM_ERROR_OUT_OF_MEMORY;
+    return sim_physical_join(SIM_ROLE_PROGRAM) ? SIM_SUCCESS : SIM_ERROR_OUT_OF_MEMORY;
 }
 
 sim_result sim_cuda_init(unsigned flags)
@@ -51,6 +52,7 @@ static sim_result check_needs(enum sim_need needs)
 {
     if (init_result != SIM_SUCCESS)
         return SIM_ERROR_NOT_INITIALIZED;
+    SIM_TRY(sim_physical_fault());
     if ((needs & CONTEXT) == CONTEXT)
         SIM_TRY(sim_current_check());
     return (needs & NO_CAPTURE) == NO_CAPTURE ? sim_capture_check_unsafe_call() : SIM_SUCCESS;

@@ -14,14 +14,15 @@ static sim_result allocate(sim_address *address, uint64_t size, enum sim_range_u
         .size = size, .owner = context, .use = use, .device = (int8_t)context->device
     };
     /* Managed memory counts as if all of it had been touched, but stays on the host if it does not fit. */
-    range.resident = sim_device_take(context->device, size) == SIM_SUCCESS;
+    range.resident = use == SIM_RANGE_MANAGED ? sim_device_take_managed(context->device, size)
+                                              : sim_device_take(context->device, size) == SIM_SUCCESS;
     if (!range.resident && use != SIM_RANGE_MANAGED)
         return SIM_ERROR_OUT_OF_MEMORY;
     const sim_result result = sim_range_place(&range, width);
     if (result == SIM_SUCCESS)
         *address = range.start;
-    else if (range.resident)
-        sim_device_give(context->device, size);
+    else
+        sim_range_give_back(&range);
     return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -11,22 +12,31 @@
 #include "base/encoding.h"
 #include "base/file.h"
 
-#define MAX_WORDS 5
+#define DEFAULT_FOLDER "/run/sim-gpu"
+#define MAX_WORDS 7
 #define MAX_CARD_MIB (UINT64_C(1) << 20)
 
 typedef int line_reader(char **words, size_t count, struct tess_error *err);
 
 #define SETTING_DEFAULT(name, value, ...) .name = (value),
-static struct sim_description machine = { SIM_SETTINGS(SETTING_DEFAULT) };
+static struct sim_description machine = { .driver_version = { "595.45.04" }, SIM_SETTINGS(SETTING_DEFAULT) };
 
-static int read_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
-                       struct tess_error *err)
+int sim_read_number(const char *text, uint64_t least, uint64_t most, uint64_t *number, struct tess_error *err)
 {
     char *end = NULL;
     uint64_t value = strtoull(text, &end, 10);
     if (!isdigit((unsigned char)*text) || *end || value < least || value > most)
         return tess_fail(err, -EINVAL, "needs a whole number from %" PRIu64 " to %" PRIu64, least, most);
     *number = value;
+    return 0;
+}
+
+int sim_read_driver_version(const char *text, struct sim_driver_version *version, struct tess_error *err)
+{
+    if (!isdigit((unsigned char)*text) || text[strspn(text, "0123456789.")] ||
+        strlen(text) >= sizeof version->text)
+        return tess_fail(err, -EINVAL, "a driver's version looks like 595.45.04");
+    snprintf(version->text, sizeof version->text, "%s", text);
     return 0;
 }
 
@@ -48,9 +58,26 @@ static bool read_uuid(const char *text, struct sim_card *card)
     return true;
 }
 
+static int read_trait(char *word, struct sim_card *card, struct tess_error *err)
+{
+    const char *name = strsep(&word, "=");
+    if (strcmp(name, "mig") == 0)
+        return sim_read_number(word, 0, 1, &card->mig_mode, err) < 0 ? tess_wrap(err, "mig") : 0;
+    if (strcmp(name, "compute") != 0)
+        return tess_fail(err, -EINVAL, "expected compute=MAJOR.MINOR or mig=1");
+    const char *major = strsep(&word, ".");
+    if (sim_read_number(major, 1, 99, &card->compute_major, err) < 0 ||
+        sim_read_number(word ? word : "", 0, 9, &card->compute_minor, err) < 0)
+        return tess_wrap(err, "compute");
+    return 0;
+}
+
 static int read_card(char **words, size_t count, struct tess_error *err)
 {
-    struct sim_card card = { 0 };
+    struct sim_card card = { .compute_major = 8, .compute_minor = 9 };
+    for (; count > 3 && strchr(words[count - 1], '='); count--)
+        if (read_trait(words[count - 1], &card, err) < 0)
+            return tess_error_code(err);
     if (count != 3 && count != 4)
         return tess_fail(err, -EINVAL, "expected UUID PRODUCT USABLE_MIB [RESERVED_MIB]");
     if (machine.card_count == SIM_MAX_CARDS)
@@ -62,9 +89,9 @@ static int read_card(char **words, size_t count, struct tess_error *err)
             return tess_fail(err, -EINVAL, "%s is listed twice", card.uuid);
     if (snprintf(card.product, sizeof card.product, "%s", words[1]) >= (int)sizeof card.product)
         return tess_fail(err, -EINVAL, "the product's name is too long");
-    if (read_number(words[2], 1, MAX_CARD_MIB, &card.usable_bytes, err) < 0)
+    if (sim_read_number(words[2], 1, MAX_CARD_MIB, &card.usable_bytes, err) < 0)
         return tess_wrap(err, "USABLE_MIB");
-    if (count == 4 && read_number(words[3], 0, MAX_CARD_MIB, &card.reserved_bytes, err) < 0)
+    if (count == 4 && sim_read_number(words[3], 0, MAX_CARD_MIB, &card.reserved_bytes, err) < 0)
         return tess_wrap(err, "RESERVED_MIB");
     card.usable_bytes *= SIM_MIB;
     card.reserved_bytes *= SIM_MIB;
@@ -82,11 +109,13 @@ static int read_setting(char **words, size_t count, struct tess_error *err)
     } settings[] = { SIM_SETTINGS(SETTING_ROW) };
 
     if (count != 2)
-        return tess_fail(err, -EINVAL, "expected NAME NUMBER");
+        return tess_fail(err, -EINVAL, "expected NAME VALUE");
+    if (strcmp(words[0], "driver_version") == 0)
+        return sim_read_driver_version(words[1], &machine.driver_version, err);
     for (size_t i = 0; i < TESS_COUNT(settings); i++) {
         if (strcmp(words[0], settings[i].name) != 0)
             continue;
-        if (read_number(words[1], settings[i].least, settings[i].most, settings[i].value, err) < 0)
+        if (sim_read_number(words[1], settings[i].least, settings[i].most, settings[i].value, err) < 0)
             return tess_wrap(err, "%s", settings[i].name);
         return 0;
     }
@@ -120,8 +149,6 @@ static int read_lines(const char *folder, const char *name, line_reader *reader,
 
 static int read_folder(const char *folder, struct tess_error *err)
 {
-    if (!folder || !*folder)
-        return tess_fail(err, -EINVAL, "TESSERA_SIM_GPU is not set");
     if (read_lines(folder, "cards", read_card, err) < 0)
         return tess_error_code(err);
     int result = read_lines(folder, "settings", read_setting, err);
@@ -132,6 +159,8 @@ static void describe(void)
 {
     struct tess_error err = { 0 };
     const char *folder = getenv("TESSERA_SIM_GPU");
+    if (!folder || !*folder)
+        folder = DEFAULT_FOLDER;
     if (read_folder(folder, &err) == 0) {
         machine.folder = tess_strdup(folder);
         return;
@@ -145,4 +174,19 @@ const struct sim_description *sim_described(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, describe);
     return &machine;
+}
+
+static bool device_node_opens(unsigned card)
+{
+    tess_autofree char *path = tess_format("/dev/nvidia%u", card);
+    tess_autoclose int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0;
+}
+
+uint32_t sim_reachable_cards(void)
+{
+    uint32_t cards = 0;
+    for (unsigned card = 0; card < sim_described()->card_count; card++)
+        cards |= (uint32_t)(!machine.device_nodes || device_node_opens(card)) << card;
+    return cards;
 }

@@ -1,10 +1,11 @@
-/* Who is using a card. Every process is a compute process: there is no graphics and no MPS. */
+/* Who is using a card. There is no graphics. */
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "machine/physical.h"
-#include "nvml/device.h"
+#include "machine/switches.h"
+#include "nvml/library.h"
 
 enum mode {
     COMPUTE,
@@ -15,6 +16,34 @@ enum mode {
 static unsigned reported_pid(const struct sim_user *user)
 {
     return user->pid + (unsigned)sim_described()->nvml_pid_offset;
+}
+
+static void book_to_servers(struct sim_user *users, size_t count)
+{
+    for (struct sim_user *client = users; client < users + count; client++) {
+        for (struct sim_user *server = users; client->server && server < users + count; server++) {
+            if (server->id != client->server)
+                continue;
+            server->bytes += client->bytes;
+            server->last_launch = TESS_MAX(server->last_launch, client->last_launch);
+            client->bytes = SIM_NVML_NOT_AVAILABLE;
+            client->last_launch = 0;
+        }
+    }
+}
+
+static struct sim_user *booked_users(sim_nvml_device *device, size_t *count)
+{
+    struct sim_user *users = sim_physical_users(sim_nvml_card(device), count);
+    if (users && sim_described()->mps_books_to_server)
+        book_to_servers(users, *count);
+    return users;
+}
+
+static sim_nvml_result check_process_query(sim_nvml_device *device, const void *answer)
+{
+    SIM_NVML_TRY(sim_nvml_check(device, answer));
+    return (sim_nvml_result)sim_switch(SIM_SWITCH_PROCESS_LIST_RESULT);
 }
 
 /* Sets *count to what is needed, and says whether there was room. */
@@ -31,15 +60,19 @@ static sim_nvml_result check_room(unsigned *count, size_t needed, const void *en
 static sim_nvml_result list(sim_nvml_device *device, enum mode mode, unsigned *count, void *entries,
                             size_t entry_size)
 {
-    SIM_NVML_TRY(sim_nvml_check(device, count));
-    size_t found = 0;
-    tess_autofree struct sim_user *users =
-        mode == COMPUTE ? sim_physical_users(sim_nvml_card(device), &found) : NULL;
+    SIM_NVML_TRY(check_process_query(device, count));
+    const bool hidden =
+        sim_described()->nvml_memory_unsupported || sim_switch(SIM_SWITCH_PROCESS_MEMORY_HIDDEN);
+    size_t all = 0, found = 0;
+    tess_autofree struct sim_user *users = booked_users(device, &all);
+    for (size_t i = 0; i < all; i++)
+        if (users[i].pid && mode == (users[i].server ? MPS : COMPUTE))
+            users[found++] = users[i];
     SIM_NVML_TRY(check_room(count, found, entries));
     for (size_t i = 0; i < found; i++) {
         const sim_nvml_process_detail entry = {
             .pid = reported_pid(&users[i]),
-            .bytes = sim_described()->nvml_memory_unsupported ? SIM_NVML_NOT_AVAILABLE : users[i].bytes,
+            .bytes = hidden ? SIM_NVML_NOT_AVAILABLE : users[i].bytes,
             .gpu_instance = SIM_NVML_NO_INSTANCE,
             .compute_instance = SIM_NVML_NO_INSTANCE,
         };
@@ -87,7 +120,7 @@ static struct sim_user *busy_users(sim_nvml_device *device, size_t *count)
 {
     const int64_t since = tess_wall_now() - TESS_SECOND;
     size_t all = 0;
-    struct sim_user *users = sim_physical_users(sim_nvml_card(device), &all);
+    struct sim_user *users = booked_users(device, &all);
     *count = 0;
     for (size_t i = 0; i < all; i++)
         if (users[i].last_launch > since)
@@ -98,6 +131,8 @@ static struct sim_user *busy_users(sim_nvml_device *device, size_t *count)
 sim_nvml_result nvmlDeviceGetUtilizationRates(sim_nvml_device *device, sim_nvml_utilisation *rates)
 {
     SIM_NVML_TRY(sim_nvml_check(device, rates));
+    if (device->mig_mode)
+        return SIM_NVML_ERROR_NOT_SUPPORTED;
     size_t busy = 0;
     free(busy_users(device, &busy));
     *rates = (sim_nvml_utilisation){ .gpu = busy ? 100 : 0 };
@@ -107,11 +142,13 @@ sim_nvml_result nvmlDeviceGetUtilizationRates(sim_nvml_device *device, sim_nvml_
 sim_nvml_result nvmlDeviceGetProcessUtilization(sim_nvml_device *device, sim_nvml_process_sample *samples,
                                                 unsigned *count, unsigned long long last_seen)
 {
-    SIM_NVML_TRY(sim_nvml_check(device, count));
+    SIM_NVML_TRY(check_process_query(device, count));
+    if (device->mig_mode)
+        return SIM_NVML_ERROR_NOT_SUPPORTED;
     size_t busy = 0, unseen = 0;
     tess_autofree struct sim_user *users = busy_users(device, &busy);
     for (size_t i = 0; i < busy; i++)
-        if ((unsigned long long)users[i].last_launch > last_seen)
+        if (users[i].pid && (unsigned long long)users[i].last_launch > last_seen)
             users[unseen++] = users[i];
     if (!samples || unseen == 0)
         *count = 0;
