@@ -6,6 +6,8 @@ BENCH_SCRIPTS = limit throughput latency memory
 KILL_TEST_PARTS = sim/gpu/card-usage $(addprefix tests/stress/,kill-test kill-worker libtessera-limit.so)
 KILLS = 10000
 SEED = 1
+# Only root can run a real node, so nobody else installs one.
+NODE = $(if $(filter 0,$(shell id -u)),node)
 
 .PHONY: all demo sandbox sandbox-map sandbox-stop test sanitize tsan lint format bench kill-test gpu-check clean
 .NOTPARALLEL:
@@ -29,12 +31,12 @@ sandbox-map sandbox-stop:
 	@scripts/python -m sim.cluster.sandbox $(@:sandbox-%=%)
 
 test:
-	@scripts/install-deps build cluster test
+	@scripts/install-deps build cluster test $(NODE)
 	@scripts/build build
 	@scripts/test build $(TESTS)
 
 sanitize:
-	@scripts/install-deps build cluster test
+	@scripts/install-deps build cluster test $(NODE)
 	@scripts/build build/sanitize -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all -Doptimization=1
 	@scripts/test build/sanitize $(TESTS)
 

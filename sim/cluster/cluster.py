@@ -83,6 +83,8 @@ class Cluster:
             "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
             f"--tls-cert-file={self.serving.certificate}", f"--tls-private-key-file={self.serving.key}",
             f"--client-ca-file={self.authority.certificate}", f"--token-auth-file={self.path}/tokens.csv",
+            f"--kubelet-client-certificate={self.serving.certificate}",
+            f"--kubelet-client-key={self.serving.key}",
             "--authorization-mode=Node,RBAC", "--service-cluster-ip-range=10.96.0.0/24",
             "--service-account-issuer=https://kubernetes.default.svc",
             f"--service-account-key-file={self._service_account_key}",
@@ -145,10 +147,10 @@ class Cluster:
                               {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}})
         return str(reply["status"]["token"])
 
-    def kubectl(self, *arguments: str) -> str:
+    def kubectl(self, *arguments: str, stdin: str = "") -> str:
         done = subprocess.run(
             [find_program("kubectl"), f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.path}/kubectl",
-             *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+             *arguments], input=stdin, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"kubectl {' '.join(arguments)}: {done.stderr}")
         return done.stdout

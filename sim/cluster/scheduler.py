@@ -1,13 +1,16 @@
-"""Runs `tessera scheduler` against a local cluster."""
+"""Runs `tessera scheduler`, or another of its daemons, against a local cluster."""
 
 import http.client
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from .api import CONNECTION_ERRORS
 from .cluster import Cluster
 from .workspace import ROOT, StartError, free_port
+
+AnyDaemon = TypeVar("AnyDaemon", bound="Daemon")
 
 
 def tessera_program() -> Path:
@@ -17,16 +20,14 @@ def tessera_program() -> Path:
     return program
 
 
-class Scheduler:
+class Daemon:
     """Starts at once; `process` has the log, signals and resource use."""
 
-    def __init__(self, cluster: Cluster, *flags: str, kubeconfig: Path | None = None,
-                 leader_elect: bool = False, env: Mapping[str, str] | None = None) -> None:
+    def __init__(self, cluster: Cluster, command: str, *flags: str, kubeconfig: Path | None = None,
+                 env: Mapping[str, str] | None = None) -> None:
         self.port = free_port()
-        argv = [str(tessera_program()), "scheduler", "--kubeconfig", str(kubeconfig or cluster.kubeconfig),
+        argv = [str(tessera_program()), command, "--kubeconfig", str(kubeconfig or cluster.kubeconfig),
                 "--listen", f"127.0.0.1:{self.port}", *flags]
-        if not leader_elect:
-            argv.append("--leader-elect=false")
         self.process = cluster.workspace.spawn(argv, env)
 
     def get(self, path: str) -> tuple[int, str]:
@@ -41,7 +42,7 @@ class Scheduler:
         finally:
             connection.close()
 
-    def wait_until_ready(self, timeout: float = 120) -> "Scheduler":
+    def wait_until_ready(self: AnyDaemon, timeout: float = 120) -> AnyDaemon:
         self.process.wait_until(lambda: self.get("/readyz")[0] == 200, timeout)
         return self
 
@@ -49,3 +50,10 @@ class Scheduler:
         """By series, as written: 'tessera_bindings_total{result="bound"}'."""
         lines = [line for line in self.get("/metrics")[1].splitlines() if line and not line.startswith("#")]
         return {series: float(value) for series, value in (line.rsplit(" ", 1) for line in lines)}
+
+
+class Scheduler(Daemon):
+    def __init__(self, cluster: Cluster, *flags: str, kubeconfig: Path | None = None,
+                 leader_elect: bool = False, env: Mapping[str, str] | None = None) -> None:
+        election = [] if leader_elect else ["--leader-elect=false"]
+        super().__init__(cluster, "scheduler", *flags, *election, kubeconfig=kubeconfig, env=env)

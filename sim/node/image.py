@@ -1,0 +1,78 @@
+"""The node's container images, made from busybox, this machine's C library and the workload."""
+
+import hashlib
+import io
+import json
+import platform
+import re
+import subprocess
+import tarfile
+from pathlib import Path
+
+from sim.cluster.scheduler import tessera_program
+from sim.cluster.workspace import find_program
+from sim.gpu.machine import default_libraries
+
+IMAGE = "localhost/workload:1"
+PAUSE_IMAGE = "localhost/pause:1"
+
+_ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+# In a sanitized build the workload and the simulated driver are sanitized too, and the limiter comes first.
+_ENVIRONMENT = ["PATH=/usr/bin", "TESSERA_SIM_GPU=/run/sim-gpu", "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"]
+
+
+def needed_libraries(*programs: str | Path) -> set[Path]:
+    listing = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
+    return {Path(path) for path in re.findall(r"(/.*) \(0x", listing)}
+
+
+def library_folder() -> Path:
+    """One that the loader searches with no cache, here and so in the image."""
+    return next(path for path in needed_libraries("/bin/sh") if path.name == "libc.so.6").parent.resolve()
+
+
+def _add(archive: tarfile.TarFile, name: str, content: bytes = b"", kind: bytes = tarfile.REGTYPE,
+         target: str = "", mode: int = 0o755) -> None:
+    entry = tarfile.TarInfo(name)
+    entry.type, entry.linkname, entry.mode, entry.size = kind, target, mode, len(content)
+    archive.addfile(entry, io.BytesIO(content))
+
+
+def _layer() -> bytes:
+    build, busybox = tessera_program().parent, Path(find_program("busybox"))
+    programs = [busybox, build / "sim/node/workload"]
+    injected = [build / "libtessera-limit.so", *default_libraries().glob("lib*.so.1")]
+    files = {f"usr/bin/{program.name}": program for program in programs}
+    for library in needed_libraries(*programs, *injected):
+        files["usr/" + str(library).removeprefix("/usr").lstrip("/")] = library
+    applets = subprocess.check_output([busybox, "--list"], text=True).split()
+
+    layer = io.BytesIO()
+    with tarfile.open(fileobj=layer, mode="w") as archive:
+        for folder in sorted({"etc", *(str(parent) for name in files for parent in Path(name).parents)}):
+            _add(archive, folder, kind=tarfile.DIRTYPE)
+        _add(archive, "tmp", kind=tarfile.DIRTYPE, mode=0o1777)
+        for name in ("bin", "lib", "lib64"):
+            _add(archive, name, kind=tarfile.SYMTYPE, target=f"usr/{name}")
+        for name, source in files.items():
+            _add(archive, name, source.read_bytes())
+        for applet in set(applets) - {"busybox"}:
+            _add(archive, f"usr/bin/{applet}", kind=tarfile.SYMTYPE, target="busybox")
+    return layer.getvalue()
+
+
+def write_images(path: Path) -> None:
+    """An archive for `ctr images import`."""
+    layer = _layer()
+    commands = {IMAGE: ["workload", "serve"], PAUSE_IMAGE: ["sleep", "2147483647"]}
+    with tarfile.open(path, "w") as archive:
+        _add(archive, "layer.tar", layer)
+        manifest = []
+        for index, (tag, command) in enumerate(commands.items()):
+            _add(archive, f"{index}.json", json.dumps({
+                "architecture": _ARCHITECTURE, "os": "linux",
+                "config": {"Entrypoint": command, "Env": _ENVIRONMENT},
+                "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
+            }).encode())
+            manifest.append({"Config": f"{index}.json", "RepoTags": [tag], "Layers": ["layer.tar"]})
+        _add(archive, "manifest.json", json.dumps(manifest).encode())

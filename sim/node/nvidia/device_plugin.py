@@ -1,0 +1,117 @@
+"""Stands in for NVIDIA's device plugin, and for the DaemonSet that a node's label turns off and on."""
+
+import argparse
+import contextlib
+import json
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from sim.cluster.api import CONNECTION_ERRORS, NODES, Api, ApiError
+
+from . import cdi
+
+FOLDER = Path("/var/lib/kubelet/device-plugins")
+SOCKET = FOLDER / "nvidia-gpu.sock"
+CDI_KIND = "k8s.device-plugin.nvidia.com/gpu"
+CDI_SPEC = Path("/run/cdi/k8s.device-plugin.nvidia.com-gpu.json")
+LABEL = "nvidia.com/gpu.deploy.device-plugin"
+
+
+def _field(number: int, value: str | bytes) -> bytes:
+    """Every field that is used here is a string or a message."""
+    content = value.encode() if isinstance(value, str) else value
+    head, size = [number << 3 | 2], len(content)
+    while size >= 128:
+        head.append(size & 127 | 128)
+        size >>= 7
+    return bytes([*head, size]) + content
+
+
+def _repeated(message: bytes) -> Iterator[bytes]:
+    """The values of a message that has one repeated field."""
+    rest = iter(message)
+    for _tag in rest:
+        size = 0
+        for position, byte in enumerate(rest):
+            size |= (byte & 127) << 7 * position
+            if byte < 128:
+                break
+        yield bytes(next(rest) for _ in range(size))
+
+
+def _list_and_watch(_request: bytes, call: Any) -> Iterator[bytes]:
+    ended = threading.Event()
+    if call.add_callback(ended.set):
+        yield b"".join(_field(1, _field(1, uuid) + _field(2, "Healthy")) for uuid in cdi.card_uuids())
+        ended.wait()
+
+
+def _allocation(uuids: list[str], strategy: str) -> bytes:
+    if strategy == "envvar":
+        return _field(1, _field(1, "NVIDIA_VISIBLE_DEVICES") + _field(2, ",".join(uuids)))
+    return b"".join(_field(5, _field(1, f"{CDI_KIND}={uuid}")) for uuid in uuids)
+
+
+@contextlib.contextmanager
+def _serving(strategy: str) -> Iterator[None]:
+    def allocate(request: bytes, _call: Any) -> bytes:
+        return b"".join(_field(1, _allocation([each.decode() for each in _repeated(container)], strategy))
+                        for container in _repeated(request))
+
+    if strategy == "cdi":
+        CDI_SPEC.write_text(json.dumps(cdi.spec(CDI_KIND, ["uuid"])))
+    server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler("v1beta1.DevicePlugin", {
+        "GetDevicePluginOptions": grpc.unary_unary_rpc_method_handler(lambda *_: b""),
+        "ListAndWatch": grpc.unary_stream_rpc_method_handler(_list_and_watch),
+        "Allocate": grpc.unary_unary_rpc_method_handler(allocate),
+    })])
+    SOCKET.unlink(missing_ok=True)
+    server.add_insecure_port(f"unix://{SOCKET}")
+    server.start()
+    try:
+        with grpc.insecure_channel(f"unix://{FOLDER}/kubelet.sock",
+                                   [("grpc.default_authority", "localhost")]) as kubelet:
+            kubelet.unary_unary("/v1beta1.Registration/Register")(
+                _field(1, "v1beta1") + _field(2, SOCKET.name) + _field(3, "nvidia.com/gpu"), timeout=10)
+        print("registered", flush=True)
+        yield
+    finally:
+        server.stop(0).wait()
+        SOCKET.unlink(missing_ok=True)
+        print("stopped", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("strategy", choices=["cdi", "envvar"])
+    for name in ("node", "port", "ca_certificate", "token"):
+        parser.add_argument(name)
+    options = parser.parse_args()
+    api = Api(int(options.port), Path(options.ca_certificate), options.token)
+    deployed = False
+
+    def is_deployed() -> bool:
+        nonlocal deployed
+        time.sleep(0.1)
+        with contextlib.suppress(ApiError, *CONNECTION_ERRORS):
+            deployed = api.get(f"{NODES}/{options.node}")["metadata"]["labels"].get(LABEL) != "false"
+        return deployed
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    while True:
+        if is_deployed():
+            with contextlib.suppress(grpc.RpcError), _serving(options.strategy):
+                while is_deployed() and SOCKET.exists():  # A kubelet that starts removes the socket.
+                    pass
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""Lays out a simulated machine, its driver and the toolkit where the GPU Operator would."""
+
+import os
+import shlex
+import shutil
+import stat
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sim.cluster.workspace import ROOT, find_program
+from sim.gpu import Card, Machine
+
+from .. import confinement
+from ..image import library_folder
+from .cdi import DRIVER_ROOT, HOOK, MACHINE, TOOLKIT
+
+CTK = TOOLKIT / "nvidia-ctk"
+RUNTIME = TOOLKIT / "nvidia-container-runtime"
+
+_FILE_VERSION = "615.10.01"  # Only in file names. What the driver says of itself is one of Machine's settings.
+
+
+def python_command(module: str) -> list[str]:
+    """Needs nothing of the caller's environment or working folder."""
+    return ["/usr/bin/env", f"PYTHONPATH={ROOT}", sys.executable, "-m", f"{__package__}.{module}"]
+
+
+def _write_script(path: Path, body: str) -> None:
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+def install_toolkit() -> None:
+    TOOLKIT.mkdir(parents=True, exist_ok=True)
+    shutil.copy(Path(__file__).with_name(HOOK.name), HOOK)
+    _write_script(CTK, f'exec {shlex.join(python_command("ctk"))} "$@"')
+    _write_script(RUNTIME, f'case " $* " in *" create "*) {shlex.join(python_command("runtime"))} "$@" || exit\n'
+                           f'esac\nexec {shlex.quote(find_program("runc"))} "$@"')
+
+
+def _libraries() -> Path:
+    return DRIVER_ROOT / library_folder().relative_to("/")
+
+
+def _install_driver(built: Path) -> None:
+    libraries, programs = _libraries(), DRIVER_ROOT / "usr/bin"
+    for folder in (libraries, programs):
+        folder.mkdir(parents=True)
+    for name in ("libcuda.so", "libnvidia-ml.so"):
+        shutil.copy(built / f"{name}.1", libraries / f"{name}.{_FILE_VERSION}")
+        (libraries / f"{name}.1").symlink_to(f"{name}.{_FILE_VERSION}")
+    for program in built.glob("nvidia-*"):
+        if program.is_file():
+            (programs / program.name).symlink_to(program)
+
+
+def _make_device_nodes(count: int) -> None:
+    for old in Path("/dev").glob("nvidia*"):
+        old.unlink()
+    for suffix in ("ctl", "-uvm", *range(count)):
+        os.mknod(f"/dev/nvidia{suffix}", stat.S_IFCHR, os.stat("/dev/null").st_rdev)
+        os.chmod(f"/dev/nvidia{suffix}", 0o666)
+
+
+def install_machine(cards: int | Sequence[Card], **settings: Any) -> Machine:
+    """Replaces any that was there."""
+    confinement.require()
+    for folder in (MACHINE, DRIVER_ROOT):
+        shutil.rmtree(folder, ignore_errors=True)
+    machine = Machine(MACHINE, cards, **{**settings})
+    _install_driver(machine.libraries)
+    _make_device_nodes(len(machine.cards))
+    machine.used_bytes(0)  # Makes the books, so that containers of any user can be let at them.
+    for path in (MACHINE, *MACHINE.iterdir()):
+        path.chmod(0o777 if path.is_dir() else 0o666)
+    return machine
+
+
+def daemon_environment() -> dict[str, str]:
+    """What the toolkit would give a pod of the system's: the driver's libraries and programs."""
+    return {"LD_LIBRARY_PATH": str(_libraries()), "TESSERA_SIM_GPU": str(MACHINE),
+            "PATH": f"{TOOLKIT}:{DRIVER_ROOT}/usr/bin:{os.environ['PATH']}"}
