@@ -33,20 +33,26 @@ struct tess_nri_container {
 };
 
 struct tess_nri_handlers {
-    /* Every container that the runtime has, after each connection. Events follow. */
+    /* The runtime's containers, after each connection. containerd leaves out those that have ended, and one
+     * that it is still creating. Events follow. */
     void (*synchronize)(void *context, const struct tess_nri_container *containers, size_t count);
     void (*disconnected)(void *context); /* only after synchronize() */
 
-    /* A failure fails the creation with that message. */
+    /* A failure fails the creation with that message. So do edits that the runtime would ignore, and then
+     * removed() follows. */
     int (*create)(void *context, const struct tess_nri_container *container, struct tess_edits *edits,
                   struct tess_error *err);
     void (*started)(void *context, const char *id, int32_t pid);
 
-    /* It has ended, and its cgroup is removed after the answer. Returning true holds the answer until
-     * tess_nri_release(), or for a quarter of a second. It may come twice, or not at all. */
+    /* It has ended. Returning true holds the answer until tess_nri_release(), or for a quarter of a second;
+     * containerd 1.7 removes the cgroup without waiting for it. It may come twice, or not at all. */
     bool (*stopped)(void *context, const char *id);
     void (*removed)(void *context, const char *id);
     void *context;
+
+    /* Optional, just before started(), also for a container that neither synchronize() nor create() was told
+     * of. On a failure containerd fails the start; CRI-O only logs it. */
+    int (*starting)(void *context, const struct tess_nri_container *container, struct tess_error *err);
 };
 
 /* Tries each of the paths, which end with NULL and must outlive the plugin, until one answers. */
