@@ -6,10 +6,11 @@ BENCH_SCRIPTS = limit throughput latency memory
 KILL_TEST_PARTS = sim/gpu/card-usage $(addprefix tests/stress/,kill-test kill-worker libtessera-limit.so)
 KILLS = 10000
 SEED = 1
+FUZZ_SECONDS = 60
 # Only root can run a real node, so nobody else installs one.
 NODE = $(if $(filter 0,$(shell id -u)),node)
 
-.PHONY: all demo sandbox sandbox-map sandbox-stop test sanitize tsan lint format bench kill-test gpu-check clean
+.PHONY: all demo sandbox sandbox-map sandbox-stop test sanitize tsan fuzz lint format bench kill-test gpu-check clean
 .NOTPARALLEL:
 
 all:
@@ -44,6 +45,10 @@ tsan:
 	@scripts/install-deps build
 	@ONLY_TARGETS='$(KILL_TEST_PARTS)' scripts/build build/tsan -Db_sanitize=thread -Doptimization=1
 	@build/tsan/tests/stress/kill-test 100 $(SEED)
+
+fuzz:
+	@scripts/install-deps build fuzz
+	@scripts/fuzz $(FUZZ_SECONDS) $(TARGETS)
 
 kill-test: all
 	@build/tests/stress/kill-test $(KILLS) $(SEED)

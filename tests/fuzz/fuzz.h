@@ -1,0 +1,19 @@
+/* fuzz.h: what a fuzz target defines. NAME_fuzz.c is given the files of seeds/NAME, and mutations of them. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Returns 0. It must leak nothing and keep nothing from one input to the next. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* For what must hold whatever the input. */
+#define REQUIRE(condition)                                                            \
+    do {                                                                              \
+        if (!(condition)) {                                                           \
+            fprintf(stderr, "%s:%d: not true: %s\n", __FILE__, __LINE__, #condition); \
+            abort();                                                                  \
+        }                                                                             \
+    } while (0)

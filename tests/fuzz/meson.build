@@ -1,0 +1,16 @@
+# Each NAME_fuzz.c is one target, with its inputs in seeds/NAME. It is listed with the folder that it tests, and the
+# number of mutations that the test suite tries.
+fuzz_targets = {
+  'grant': [kube, 20000],
+}
+
+mutate = static_library('mutate', 'mutate.c', dependencies: base, build_by_default: false)
+foreach name, target : fuzz_targets
+  test('fuzz_' + name,
+    executable(name + '_fuzz', name + '_fuzz.c', link_whole: mutate, dependencies: target[0], build_by_default: false),
+    args: [meson.current_source_dir() / 'seeds' / name, target[1].to_string()], timeout: 120)
+
+  if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+    executable(name + '_libfuzzer', name + '_fuzz.c', dependencies: target[0], link_args: '-fsanitize=fuzzer')
+  endif
+endforeach
