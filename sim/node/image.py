@@ -18,7 +18,7 @@ PAUSE_IMAGE = "localhost/pause:1"
 
 _ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 # In a sanitized build the workload and the simulated driver are sanitized too, and the limiter comes first.
-_ENVIRONMENT = ["PATH=/usr/bin", "TESSERA_SIM_GPU=/run/sim-gpu", "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"]
+_ENVIRONMENT = ["PATH=/usr/bin", "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"]
 
 
 def needed_libraries(*programs: str | Path) -> set[Path]:

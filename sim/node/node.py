@@ -19,11 +19,12 @@ from .nvidia import cdi, driver
 from .pods import Pod
 
 _LEASES = "/apis/coordination.k8s.io/v1/leases"
+_PLUGIN_FOLDER = Path("/var/lib/kubelet/device-plugins")
 _DAEMON_FOLDERS = ("/var/lib/tessera", "/run/tessera")
 
 
 class Node(Host):
-    """Has no cards until set_cards(). Each start method keeps what it started in the attribute of that name."""
+    """Has no cards until set_cards(). Each start_X() keeps what it started in the attribute X."""
 
     machine: Machine
     agent: Daemon
@@ -77,7 +78,7 @@ class Node(Host):
 
     def start_tessera(self, cards: int | Sequence[Card] = 1, agent_flags: Sequence[str] = (),
                       **settings: Any) -> None:
-        """New cards, `tessera mps`, the agent and the scheduler; returns when the node takes every kind of pod."""
+        """New cards, `tessera mps`, the agent and the scheduler. Returns when the node takes any pod."""
         self.set_cards(cards, **settings)
         self.start_mps()
         self.start_agent(*agent_flags)
@@ -108,11 +109,11 @@ class Node(Host):
         wait_for(lambda: not self.ctr("tasks", "list", "--quiet"), "every container to end")
 
     def _revive(self) -> None:
-        for process, start in ((self.apiserver, self.start_apiserver), (self.containerd, self.start_containerd),
-                               (self.kubelet, self.start_kubelet)):
+        for name in ("apiserver", "containerd", "kubelet"):
+            process = getattr(self, name)
             process.signal(signal.SIGCONT)
             if process.exit_status() is not None:
-                start()
+                getattr(self, f"start_{name}")()
 
     def _stop_daemons(self) -> list[str]:
         unchecked = [(name, process) for name, process in self.started
@@ -121,7 +122,7 @@ class Node(Host):
             for _, process in unchecked:
                 process.signal(signal.SIGCONT)
                 process.signal(signal.SIGTERM)
-            return [f"{name} exited with {status}" for name, process in unchecked if (status := process.wait())]
+            return [f"{name} exited with {status}" for name, each in unchecked if (status := each.wait())]
         finally:
             while self.started:
                 self.started.pop()[1].kill()
@@ -133,8 +134,8 @@ class Node(Host):
         self.api.patch(PATH, {"metadata": metadata, "spec": {"taints": None, "unschedulable": None}})
         self.api.patch(f"{PATH}/status",
                        {"status": {"conditions": [{"type": FRACTIONS_READY, "$patch": "delete"}]}})
-        left = self.api.list(EVENTS) + self.api.list(_LEASES, fieldSelector="metadata.namespace!=kube-node-lease")
-        for path in {collection_path(each) for each in left}:
+        leases = self.api.list(_LEASES, fieldSelector="metadata.namespace!=kube-node-lease")
+        for path in {collection_path(each) for each in self.api.list(EVENTS) + leases}:
             self.api.delete(path)
 
     def reset(self) -> list[str]:
@@ -150,7 +151,7 @@ class Node(Host):
             complaints = self._stop_daemons()
         for folder in _DAEMON_FOLDERS:
             shutil.rmtree(folder, ignore_errors=True)
-        for left in (*Path("/run/cdi").iterdir(), *Path("/var/lib/kubelet/device-plugins").glob("nvidia*.sock")):
+        for left in (*Path("/run/cdi").iterdir(), *_PLUGIN_FOLDER.glob("nvidia*.sock")):
             left.unlink()
         self._restore_objects()
         self.wait_allocatable(0)

@@ -26,8 +26,8 @@ def workload_container(name: str = "main", *, gpus: int = 0, does: Sequence[str]
 def workload_pod(name: str, annotations: Mapping[str, str] | None = None, *, gpus: int = 0,
                  does: Sequence[str] = (), env: Mapping[str, str] | None = None, **fields: Any) -> Json:
     """A pod for Tessera's scheduler with one container, "main". Other keywords are as for sim.cluster.pod."""
-    own = {"containers": [workload_container(gpus=gpus, does=does, env=env)],
-           "terminationGracePeriodSeconds": 2}
+    own: Json = {"containers": [workload_container(gpus=gpus, does=does, env=env)],
+                 "terminationGracePeriodSeconds": 2}
     return pod(name, annotations, **{**own, **fields})
 
 
@@ -98,11 +98,12 @@ class Pod:
         """How the container last ended, whether or not it has been restarted: exitCode, reason and so on."""
         def ending() -> Json | None:
             status = self.status()
-            return status.get("state", {}).get("terminated") or status.get("lastState", {}).get("terminated")
+            states: list[dict[str, Json]] = [status.get("state", {}), status.get("lastState", {})]
+            return next((state["terminated"] for state in states if "terminated" in state), None)
         return self.wait(ending, "to end")
 
     def wait_event(self, text: str) -> str:
-        """The first Event with that in its reason or message. A refused container gets "Failed: Error: ..."."""
+        """The first Event with that in its reason or message, such as why a container was refused."""
         return self.wait(lambda: next((each for each in self.events() if text in each), None),
                          f"to get an Event with {text!r}")
 

@@ -35,7 +35,7 @@ def describe(node):
         lines = process.log()[node.log_starts.get(process.log_path, 0):].splitlines()
         yield name, "\n".join(line for line in lines if not NOISE.search(line))[-LOG_TAIL // 3:]
     if node.apiserver.exit_status() is None:
-        yield "pods and Events", node.kubectl("get", "pods,events", "--all-namespaces", "--request-timeout=10s")
+        yield "pods and Events", node.kubectl("get", "pods,events", "-A", "--request-timeout=10s")
     for name, process in node.started:
         yield f"{name} (exit status {process.exit_status()})", process.log()[-LOG_TAIL:]
 

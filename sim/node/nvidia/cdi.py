@@ -31,7 +31,7 @@ def common_edits(driver_root: Path = DRIVER_ROOT, hook: Path = HOOK) -> dict[str
         raise NoDriver(f"failed to locate libcuda.so under {driver_root}")
     inside = {path: Path("/", path.relative_to(driver_root))
               for path in (*sorted(driver_root.glob("usr/bin/*")), *libraries)}
-    links = [f"{path.name}::{inside[path].with_name(path.name.partition('.so')[0])}.so.1" for path in libraries]
+    links = [f"{path.name}::{inside[path].with_name(path.name.split('.')[0])}.so.1" for path in libraries]
     return {
         "deviceNodes": [{"path": "/dev/nvidiactl"}, {"path": "/dev/nvidia-uvm"}],
         "env": ["NVIDIA_VISIBLE_DEVICES=void"],

@@ -1,4 +1,4 @@
-"""Stands in for `nvidia-ctk cdi generate`. Like the real one it logs on stderr, and prints YAML by default."""
+"""Stands in for `nvidia-ctk cdi generate`. Like it, logs on stderr and prints YAML by default."""
 
 import argparse
 import json

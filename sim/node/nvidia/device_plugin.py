@@ -68,11 +68,12 @@ def _serving(strategy: str) -> Iterator[None]:
 
     if strategy == "cdi":
         CDI_SPEC.write_text(json.dumps(cdi.spec(CDI_KIND, ["uuid"])))
-    server = grpc.server(ThreadPoolExecutor(4), [grpc.method_handlers_generic_handler("v1beta1.DevicePlugin", {
+    service = grpc.method_handlers_generic_handler("v1beta1.DevicePlugin", {
         "GetDevicePluginOptions": grpc.unary_unary_rpc_method_handler(lambda *_: b""),
         "ListAndWatch": grpc.unary_stream_rpc_method_handler(_list_and_watch),
         "Allocate": grpc.unary_unary_rpc_method_handler(allocate),
-    })])
+    })
+    server = grpc.server(ThreadPoolExecutor(4), [service])
     SOCKET.unlink(missing_ok=True)
     server.add_insecure_port(f"unix://{SOCKET}")
     server.start()

@@ -19,7 +19,10 @@ from .cdi import DRIVER_ROOT, HOOK, MACHINE, TOOLKIT
 CTK = TOOLKIT / "nvidia-ctk"
 RUNTIME = TOOLKIT / "nvidia-container-runtime"
 
-_FILE_VERSION = "615.10.01"  # Only in file names. What the driver says of itself is one of Machine's settings.
+# Machine's settings for a driver that has cgroup limits and MPS protocol 3.
+R615: dict[str, Any] = {"driver_version": "615.20.01"}
+
+_FILE_VERSION = "615.10.01"  # Only in file names; the version that the driver reports is a setting.
 
 
 def python_command(module: str) -> list[str]:
@@ -36,8 +39,8 @@ def install_toolkit() -> None:
     TOOLKIT.mkdir(parents=True, exist_ok=True)
     shutil.copy(Path(__file__).with_name(HOOK.name), HOOK)
     _write_script(CTK, f'exec {shlex.join(python_command("ctk"))} "$@"')
-    _write_script(RUNTIME, f'case " $* " in *" create "*) {shlex.join(python_command("runtime"))} "$@" || exit\n'
-                           f'esac\nexec {shlex.quote(find_program("runc"))} "$@"')
+    inject, runc = shlex.join(python_command("runtime")), shlex.quote(find_program("runc"))
+    _write_script(RUNTIME, f'case " $* " in *" create "*) {inject} "$@" || exit; esac\nexec {runc} "$@"')
 
 
 def _libraries() -> Path:
@@ -69,12 +72,10 @@ def install_machine(cards: int | Sequence[Card], **settings: Any) -> Machine:
     confinement.require()
     for folder in (MACHINE, DRIVER_ROOT):
         shutil.rmtree(folder, ignore_errors=True)
-    machine = Machine(MACHINE, cards, **{**settings})
+    settings.setdefault("device_nodes", True)
+    machine = Machine(MACHINE, cards, **settings)
     _install_driver(machine.libraries)
     _make_device_nodes(len(machine.cards))
-    machine.used_bytes(0)  # Makes the books, so that containers of any user can be let at them.
-    for path in (MACHINE, *MACHINE.iterdir()):
-        path.chmod(0o777 if path.is_dir() else 0o666)
     return machine
 
 

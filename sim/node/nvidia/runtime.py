@@ -25,14 +25,14 @@ def _wanted_cards(value: str) -> list[int]:
 
 def _add_device(linux: dict[str, Any], path: str) -> None:
     numbers = os.stat(path).st_rdev
-    device = {"type": "c", "major": os.major(numbers), "minor": os.minor(numbers)}
+    device: dict[str, Any] = {"type": "c", "major": os.major(numbers), "minor": os.minor(numbers)}
     if all(each["path"] != path for each in linux.setdefault("devices", [])):
         linux["devices"].append({"path": path, **device})
         linux["resources"].setdefault("devices", []).append({"allow": True, "access": "rwm", **device})
 
 
 def inject(config: dict[str, Any]) -> None:
-    variables = dict(entry.partition("=")[::2] for entry in config["process"].get("env", []))
+    variables = dict(entry.split("=", 1) for entry in config["process"].get("env", []))
     value = variables.get("NVIDIA_VISIBLE_DEVICES", "")
     if value in ("", "void"):
         return
