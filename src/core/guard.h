@@ -36,6 +36,7 @@ struct tess_guest_history {
     int64_t unhindered_since; /* the card has seemed to have room for its call; or 0 */
     int64_t kept, kept_until; /* room that is not lent because it has called for it */
     bool may_proceed;         /* that room is free now */
+    bool has_had_its_chance;  /* and has long been */
     int generous_samples;     /* in a row, in which lent_out was higher than it need be */
 
     /* Of the card, and so the same in all its guests. */

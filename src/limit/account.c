@@ -18,7 +18,10 @@ enum {
     CARD_POLL_MICROS = 5000,
 };
 
-static void refresh_if_stale(struct tess_gpu *gpu, uint64_t total)
+#define FAST_PATH static inline __attribute__((always_inline))
+#define SLOW_PATH static __attribute__((noinline))
+
+FAST_PATH void refresh_if_stale(struct tess_gpu *gpu, uint64_t total)
 {
     int64_t now = tess_host_now();
     if (total < atomic_load(&gpu->trusted_up_to) && now < atomic_load(&gpu->trusted_until))
@@ -34,8 +37,7 @@ static bool fits(const struct tess_gpu *gpu, uint64_t bytes, const _Atomic uint6
 }
 
 /* The bound is one of the GPU's own, which a refresh on the way may change. */
-static inline __attribute__((always_inline)) bool take_within(struct tess_gpu *gpu, uint64_t bytes,
-                                                              const _Atomic uint64_t *most)
+FAST_PATH bool take_within(struct tess_gpu *gpu, uint64_t bytes, const _Atomic uint64_t *most)
 {
     if (bytes > TESS_MOST_BYTES || !fits(gpu, bytes, most) || !tess_ledger_join())
         return false;
@@ -60,7 +62,7 @@ static inline __attribute__((always_inline)) bool take_within(struct tess_gpu *g
 }
 
 /* Whether or not it reaches into what is lent out. */
-static __attribute__((noinline)) bool take_allowed(struct tess_gpu *gpu, uint64_t bytes)
+SLOW_PATH bool take_allowed(struct tess_gpu *gpu, uint64_t bytes)
 {
     return take_within(gpu, bytes, &gpu->allowed);
 }
@@ -96,7 +98,7 @@ static void ask_for_loan_back(struct tess_gpu *gpu, uint64_t bytes)
     tess_ledger_want(entry, -(int64_t)bytes);
 }
 
-static __attribute__((noinline)) bool take_with_effort(struct tess_gpu *gpu, uint64_t bytes, bool needs_card)
+SLOW_PATH bool take_with_effort(struct tess_gpu *gpu, uint64_t bytes, bool needs_card)
 {
     tess_limits_refresh();
     tess_ledger_reap();

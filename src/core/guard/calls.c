@@ -17,6 +17,9 @@
 #define MOST_UNSTATED_BYTES (1024 * TESS_GUARD_MIB)
 #define UNHINDERED_TIME (3 * TESS_SECOND)
 
+/* A caller that leaves its room unused for this long is not really waiting. */
+#define CHANCE_TIME (10 * TESS_SECOND)
+
 /* What is left for the next caller. */
 struct room {
     int64_t free;
@@ -46,10 +49,8 @@ static void follow_call(struct tess_guest *guest, int64_t now)
     if (guest->wanted > 0 && (!history->is_calling || guest->used > history->last_known_used))
         history->called_at = now;
     history->is_calling = guest->wanted > 0;
-    if (history->is_calling) {
-        int64_t pause = TESS_MAX((now - history->called_at) / 8, SHORTEST_PAUSE);
-        history->next_sample_at = now + TESS_MIN(pause, LONGEST_PAUSE);
-    }
+    int64_t pause = history->is_calling ? (now - history->called_at) / 8 : 0;
+    history->next_sample_at = now + TESS_MIN(TESS_MAX(pause, SHORTEST_PAUSE), LONGEST_PAUSE);
     history->may_proceed = false;
     if (!has_call(guest) || has_grown(guest))
         history->unhindered_since = 0;
@@ -109,6 +110,7 @@ static void answer(const struct tess_guard_rules *rules, const struct tess_guard
         history->unhindered_since = 0;
     else if (!history->unhindered_since)
         history->unhindered_since = now;
+    history->has_had_its_chance = history->may_proceed && now - history->unhindered_since >= CHANCE_TIME;
 
     /* Strangers hold the room, and stopping borrowers would not help. */
     if (need > room->soon + held_by_borrowers(rules, card)) {

@@ -15,6 +15,7 @@ struct survey {
     int64_t kept, kept_and_free; /* for callers, and for those of them that have been told to go ahead */
     int64_t borrowers;           /* who may, whether or not they do */
     bool is_anything_borrowed;
+    bool is_anyone_waiting;
 };
 
 /* What could not be called back is not lent. */
@@ -33,6 +34,7 @@ static struct survey survey_of(const struct tess_guarded_card *card)
         survey.is_blind |= guest->history.card.blind_samples >= TESS_GUARD_BLIND_SAMPLES;
         survey.kept += guest->history.kept;
         survey.kept_and_free += guest->history.may_proceed ? guest->history.kept : 0;
+        survey.is_anyone_waiting |= guest->history.kept && !guest->history.has_had_its_chance;
         survey.borrowers += is_lent_to(guest);
         survey.is_anything_borrowed |= guest->request < guest->limit && guest->used > guest->request;
     }
@@ -45,7 +47,9 @@ static int64_t allowance(const struct tess_guest *guest, const struct survey *su
         return guest->request;
     if (!survey->kept && !survey->is_blind)
         return survey->has_every_figure ? guest->limit : guest->allowed;
-    int64_t share = survey->has_every_figure ? TESS_MAX(free - survey->kept, 0) / survey->borrowers : 0;
+    int64_t share = survey->has_every_figure ? TESS_MAX(free - survey->kept, 0) : 0;
+    if (survey->is_anyone_waiting)
+        share /= survey->borrowers; /* so that not even all together can take its room */
     int64_t most = TESS_MAX(guest->history.last_known_used, guest->request) + share;
     if (guest->allowed <= most && (guest->allowed > most - 2 * STEP || !survey->has_every_figure))
         return guest->allowed;
