@@ -2,6 +2,7 @@
 # number of mutations that the test suite tries.
 fuzz_targets = {
   'grant': [kube, 20000],
+  'ledger': [gpu, 4000],
 }
 
 mutate = static_library('mutate', 'mutate.c', dependencies: base, build_by_default: false)

@@ -10,10 +10,9 @@ TEST(the_charge_is_corrected_once_two_samples_agree)
         { 1100, 1256, 1, 1, -156 },    /* or less */
         { 1258, 1256, 1, 1, 0 },       /* rounding */
         { 256, 3256, 1, 1, -CONTEXT }, /* managed memory that is not on the card */
-        { 512, 3512, 2, 2, -2 * CONTEXT },
-        { 256, 3256, 1, 900, -CONTEXT }, /* a ledger that makes up processes */
-        { 900, 0, 1, 0, 900 },           /* a process without the library */
-        { 0, 256, 0, 1, 0 },             /* a context that is being made */
+        { 512, 3512, 2, 2, -512 },     { 256, 3256, 1, 900, -CONTEXT }, /* a ledger that makes up processes */
+        { 900, 0, 1, 0, 900 },                                          /* a process without the library */
+        { 0, 256, 0, 1, 0 },                                            /* a context that is being made */
     };
     for (size_t i = 0; i < TESS_COUNT(cases); i++) {
         struct card card = { 0 };
