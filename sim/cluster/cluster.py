@@ -7,10 +7,13 @@ import socket
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from .api import Api, Json
 from .pki import Authority
 from .workspace import Process, Workspace, find_program, free_port
+
+AnyCluster = TypeVar("AnyCluster", bound="Cluster")
 
 _ETCD_QUOTA_BYTES = 8 << 30
 
@@ -46,7 +49,7 @@ class Cluster:
             self.close()
             raise
 
-    def __enter__(self) -> "Cluster":
+    def __enter__(self: AnyCluster) -> AnyCluster:
         return self
 
     def __exit__(self, *_: object) -> None:

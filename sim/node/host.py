@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from sim.cluster import ApiError, Cluster, Json, wait_for
-from sim.cluster.api import CONNECTION_ERRORS, NODES
+from sim.cluster.api import CONNECTION_ERRORS, NODES, PODS
 from sim.cluster.workspace import find_program
 
 from . import confinement, settings
@@ -84,6 +84,13 @@ class Host(Cluster):
         self.kubelet.wait_until(_kubelet_is_healthy)
         if self.apiserver.exit_status() is None:
             self.kubelet.wait_until(lambda: self.condition("Ready").get("status") == "True")
+            self.kubelet.wait_until(self._kubelet_knows_its_pods)
+
+    def _kubelet_knows_its_pods(self) -> bool:
+        """Until it does, `kubectl exec` and `logs` fail."""
+        known = {each["metadata"]["uid"] for each in self.api.get(f"{PATH}/proxy/pods")["items"] or []}
+        running = self.api.list(PODS, fieldSelector=f"spec.nodeName={NAME},status.phase=Running")
+        return all(each["metadata"]["uid"] in known for each in running)
 
     def ctr(self, *arguments: str) -> str:
         done = subprocess.run([find_program("ctr"), "--namespace=k8s.io", *arguments], capture_output=True,

@@ -7,7 +7,8 @@ import pytest
 from sim.node import Node, confinement
 
 LOG_TAIL = 12000
-NOISE = re.compile('loading plugin|code = NotFound|"RemoveContainer"|Observed pod startup')
+NOISE = re.compile('loading plugin|code = NotFound|"RemoveContainer"|Observed pod startup|'
+                   "Container not found in pod|cannot find filesystem info")
 
 
 @pytest.fixture(scope="session")

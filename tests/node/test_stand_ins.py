@@ -5,6 +5,7 @@ import subprocess
 
 import yaml
 
+from sim.cluster.scheduler import tessera_program
 from sim.node import NAME, OUT_OF_MEMORY, workload_pod
 from sim.node.nvidia import cdi, driver
 
@@ -44,6 +45,27 @@ def test_the_stock_plugin_gives_whole_gpus_until_a_label_turns_it_off(node):
     node.wait_allocatable(0)
     node.label({PLUGIN_LABEL: "true"})
     node.wait_allocatable(2)
+
+
+def test_a_pod_and_the_stock_plugin_outlive_each_of_the_node_s_own_programs(node):
+    card, = node.set_cards(1).cards
+    plugin = node.start_stock_plugin("envvar")
+    node.wait_allocatable(1)
+    pod, = node.run(bound("a", gpus=1, runtimeClassName="nvidia", does=["hold 40000"]))
+    for process in (node.kubelet, node.containerd, node.apiserver):
+        process.kill()
+    node.start_apiserver()
+    node.start_containerd()
+    node.start_kubelet()
+    plugin.wait_until(lambda: plugin.log().count("registered") == 2)
+    assert uuids(pod) == [card.uuid] and pod.hold(40000) == OUT_OF_MEMORY and pod.restarts() == 0
+
+
+def test_the_workload_can_dodge_a_preloaded_limit(node):
+    environment = node.set_cards(1).environment()
+    limited = [tessera_program(), "run", "--memory=1Gi", "--", tessera_program().parent / "sim/node/workload"]
+    assert [subprocess.call([*limited, "run", *first, "hold 2048"], env=environment)
+            for first in ([], ["dodge"])] == [1, 0]
 
 
 def test_the_toolkit_names_each_card_in_either_format(node):
