@@ -1,6 +1,7 @@
 cli_sources = files(
   'daemon.c',
   'main.c',
+  'mps.c',
   'scheduler.c',
   'plan.c',
   'run.c',
@@ -8,6 +9,7 @@ cli_sources = files(
 )
 cli_dependencies = [
   kube,
+  mps,
   scheduler,
   plan,
   run,

@@ -7,16 +7,11 @@
 #include "base/error.h"
 #include "base/loop.h"
 #include "gpu/edits.h"
+#include "gpu/mps_uses.h"
 
 #define TESS_MPS_SOCKET "mps.sock" /* in the run folder that the two share */
 
 struct tess_mps_link;
-
-/* One way of being a client. */
-struct tess_mps_use {
-    bool shares_sms;     /* false: it keeps its own context, and joins only so that its memory is accounted */
-    int compute_percent; /* 0: no cap */
-};
 
 struct tess_mps_status {
     int protocol;        /* 2 or 3; 0 while the supervisor cannot be reached or has no driver */
@@ -38,7 +33,7 @@ struct tess_mps_status tess_mps_link_status(const struct tess_mps_link *link); /
 void tess_mps_link_want(struct tess_mps_link *link, const struct tess_mps_use *uses, size_t count,
                         bool release_driver);
 
-/* A client of that kind could connect now. */
+/* It is among those wanted, and a client of that kind could connect now. */
 bool tess_mps_link_serves(const struct tess_mps_link *link, struct tess_mps_use use);
 
 /* Adds the mount and the variables, and makes the mount's source if MPS has not yet. Fails with the cause if
