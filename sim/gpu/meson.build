@@ -9,6 +9,7 @@ sim_machine_sources = files(
   'machine/holders.c',
   'machine/mps.c',
   'machine/physical.c',
+  'machine/pipe.c',
   'machine/probe.c',
   'machine/seats.c',
   'machine/state.c',
@@ -51,6 +52,7 @@ sim_cuda_library = shared_library('cuda',
     'cuda/host.c',
     'cuda/limit.c',
     'cuda/linear.c',
+    'cuda/mps_client.c',
     'cuda/object.c',
     'cuda/pointer.c',
     'cuda/pool.c',
@@ -73,5 +75,10 @@ sim_nvml = declare_dependency(link_with: sim_nvml_library, include_directories: 
 sim_programs = [
   executable('card-usage', 'card_usage.c', dependencies: sim_nvml),
   executable('card-control', 'card_control.c', link_with: sim_machine, kwargs: sim_driver_part),
+  executable('nvidia-cuda-mps-control',
+    files('mps/classic.c', 'mps/configuration.c', 'mps/daemon.c', 'mps/main.c', 'mps/servers.c', 'mps/verbs.c'),
+    link_with: sim_machine,
+    kwargs: sim_driver_part,
+  ),
 ]
 alias_target('sim-gpu', sim_cuda_library, sim_programs)

@@ -31,6 +31,7 @@ static bool passes_apart(const struct CMUnitTest *test)
     write_machine_file("cards", UUID_0 " Small 1024 100\n" UUID_1 " Medium 2048\n" UUID_2 " Large 8192\n");
     write_machine_file("settings", "context_bytes 0\n");
     setenv("TESSERA_SIM_GPU", folder, 1);
+    setenv("CUDA_MPS_PIPE_DIRECTORY", folder, 1);
     unsetenv("CUDA_VISIBLE_DEVICES");
     const pid_t child = fork();
     if (child == 0) {

@@ -76,6 +76,7 @@ void rig_set_up(void)
     tess_autofree char *driver = tess_format("%s/sim/gpu", build);
     setenv("LD_LIBRARY_PATH", driver, 1);
     setenv("TESSERA_SIM_GPU", folder.path, 1);
+    setenv("CUDA_MPS_PIPE_DIRECTORY", folder.path, 1);
     setenv(TESS_LIMIT_VARIABLE, folder.limit_file, 1);
     setenv("TSAN_OPTIONS", "halt_on_error=1 atexit_sleep_ms=0", 0);
     setenv("ASAN_OPTIONS", "verify_asan_link_order=0", 0);

@@ -200,6 +200,7 @@ sim_result sim_cuda_context_synchronise(sim_context *context)
     SIM_TRY(sim_context_resolve(&context));
     if (sim_captures_spoil(context, false))
         return SIM_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    sim_physical_note_idle();
     sim_pools_synchronise((struct sim_progress){ .context = context });
     return SIM_SUCCESS;
 }
@@ -208,7 +209,7 @@ sim_result sim_cuda_resource_get(sim_device device, sim_device_resource *resourc
 {
     SIM_TRY(resource && type == SIM_DEV_RESOURCE_TYPE_SM ? sim_device_check(device)
                                                          : SIM_ERROR_INVALID_VALUE);
-    *resource = (sim_device_resource){ .type = type, .sm_count = (unsigned)sim_described()->sm_count };
+    *resource = (sim_device_resource){ .type = type, .sm_count = sim_sm_count() };
     return SIM_SUCCESS;
 }
 

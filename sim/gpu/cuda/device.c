@@ -237,7 +237,7 @@ sim_result sim_cuda_device_attribute(int *value, int attribute, sim_device devic
     if (attribute < 1 || attribute >= (int)TESS_COUNT(fixed_attributes))
         return SIM_ERROR_INVALID_VALUE;
     if (attribute == SIM_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
-        *value = (int)sim_described()->sm_count;
+        *value = (int)sim_sm_count();
     else if (attribute == SIM_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)
         *value = (int)sim_described()->threads_per_sm;
     else if (attribute == SIM_DEVICE_ATTRIBUTE_PCI_BUS_ID)

@@ -57,3 +57,8 @@ void sim_device_give(sim_device device, uint64_t bytes);
 bool sim_device_take_managed(sim_device device, uint64_t bytes);
 void sim_device_give_managed(sim_device device, uint64_t bytes);
 sim_result sim_location_device(sim_location location, sim_device *device);
+
+/* mps_client.c */
+
+sim_result sim_mps_join(uint64_t own_id); /* succeeds if there is no daemon */
+unsigned sim_sm_count(void);              /* as far as MPS lets this process use them */

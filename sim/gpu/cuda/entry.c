@@ -30,7 +30,8 @@ static sim_result start(void)
     if (!sim_physical_open() || !sim_driver_loading())
         return SIM_ERROR_NO_DEVICE;
     SIM_TRY(sim_devices_select(getenv("CUDA_VISIBLE_DEVICES")));
-    return sim_physical_join(SIM_ROLE_PROGRAM) ? SIM_SUCCESS : SIM_ERROR_OUT_OF_MEMORY;
+    const uint64_t own_id = sim_physical_join(SIM_ROLE_PROGRAM);
+    return own_id ? sim_mps_join(own_id) : SIM_ERROR_OUT_OF_MEMORY;
 }
 
 sim_result sim_cuda_init(unsigned flags)

@@ -2,6 +2,7 @@
 #include "cuda/capture.h"
 #include "cuda/context.h"
 #include "cuda/pool.h"
+#include "machine/physical.h"
 
 struct sim_event {
     struct sim_object object;
@@ -57,6 +58,7 @@ sim_result sim_cuda_event_query(sim_event *event)
 sim_result sim_cuda_event_synchronise(sim_event *event)
 {
     SIM_TRY(sim_cuda_event_query(event));
+    sim_physical_note_idle();
     sim_pools_synchronise(event->point);
     return SIM_SUCCESS;
 }

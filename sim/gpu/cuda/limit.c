@@ -14,7 +14,7 @@ static uint64_t cost(int limit, size_t value)
 {
     if (limit > SIM_LIMIT_MALLOC_HEAP_SIZE || value <= starting_values[limit])
         return 0;
-    const uint64_t threads = sim_described()->sm_count * sim_described()->threads_per_sm;
+    const uint64_t threads = sim_sm_count() * sim_described()->threads_per_sm;
     return (value - starting_values[limit]) * (limit == SIM_LIMIT_STACK_SIZE ? threads : 1);
 }
 

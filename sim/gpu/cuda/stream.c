@@ -3,6 +3,7 @@
 #include "cuda/capture.h"
 #include "cuda/context.h"
 #include "cuda/pool.h"
+#include "machine/physical.h"
 
 static void finish(void *stream)
 {
@@ -145,6 +146,7 @@ sim_result sim_cuda_stream_query(sim_stream *stream)
 sim_result sim_cuda_stream_synchronise(sim_stream *stream)
 {
     SIM_TRY(sim_stream_use_uncaptured(&stream));
+    sim_physical_note_idle();
     sim_pools_synchronise(sim_stream_progress(stream));
     return SIM_SUCCESS;
 }

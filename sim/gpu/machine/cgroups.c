@@ -153,7 +153,8 @@ bool sim_limit_evict_for(unsigned card, uint64_t bytes)
         return false;
     sim_seats_clear_out_the_dead();
     const struct sim_limit *own = limit_of(sim_own_seat->cgroup, card);
-    const bool entitled = own && bytes <= sim_described()->cards[card].usable_bytes &&
+    const bool entitled = own && sim_own_seat->accounted &&
+                          bytes <= sim_described()->cards[card].usable_bytes &&
                           charged_to(own->cgroup, card) + bytes <= own->soft_bytes;
     struct sim_seat *victim = entitled && sim_seat_with_id(sim_own_seat->daemon) ? choose_victim(card) : NULL;
     if (victim)

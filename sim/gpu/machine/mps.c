@@ -4,7 +4,7 @@
 
 #include "machine/seats.h"
 
-bool sim_mps_attach(uint64_t client, uint32_t peer_pid, uint64_t server)
+bool sim_mps_attach(uint64_t client, uint32_t peer_pid, uint64_t server, bool accounted)
 {
     sim_state_lock();
     struct sim_seat *seat = sim_seat_with_id(client);
@@ -13,6 +13,7 @@ bool sim_mps_attach(uint64_t client, uint32_t peer_pid, uint64_t server)
         seat->peer_pid = peer_pid;
         seat->daemon = sim_own_seat->id;
         seat->server = server;
+        seat->accounted = accounted;
     }
     sim_state_unlock();
     return known;

@@ -9,8 +9,9 @@
 
 /* For the daemon: */
 
-/* With server 0 the client keeps its own contexts. False if there is no such process. */
-bool sim_mps_attach(uint64_t client, uint32_t peer_pid, uint64_t server);
+/* With server 0 the client keeps its own contexts. Only those that are accounted evict and are evicted.
+ * False if there is no such process. */
+bool sim_mps_attach(uint64_t client, uint32_t peer_pid, uint64_t server, bool accounted);
 void sim_mps_terminate(uint64_t client);
 
 struct sim_mps_client {

@@ -11,7 +11,7 @@
 
 #include "base/alloc.h"
 
-#define LAYOUT_VERSION 2
+#define LAYOUT_VERSION 3
 
 struct sim_state *sim_state;
 static int state_fd = -1; /* never closed: that would drop the records */

@@ -32,7 +32,7 @@ struct sim_seat {
     uint64_t cgroup;
     uint64_t daemon, server; /* the ids of the MPS processes that it depends on, or 0 */
     uint32_t peer_pid;       /* as that daemon sees it */
-    bool work_in_flight;
+    bool accounted, work_in_flight;
     struct sim_holding cards[SIM_MAX_CARDS];
 };
 
