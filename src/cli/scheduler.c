@@ -21,6 +21,7 @@ static void print_help(void)
          "  --lease-namespace NAME    default: the pod's own or the context's, else kube-system\n"
          "  --lease-name NAME         default: " TESS_SCHEDULER_COMPONENT "\n"
          "  --lease-duration SECONDS  how long a silent leader keeps the Lease (default: 15)\n"
+         "  --agent-namespace NAME    where the agents' Leases are (default: the Lease's namespace)\n"
          "  --log-level LEVEL         debug, info (the default), warn or error\n");
     tess_print_strategies(stdout);
 }
@@ -58,6 +59,7 @@ int tess_scheduler_command(int argc, char **argv)
         { "lease-namespace", tess_option_name, &options.lease_namespace },
         { "lease-name", tess_option_name, &options.lease_name },
         { "lease-duration", tess_option_lease, &options.lease_seconds },
+        { "agent-namespace", tess_option_name, &options.agent_namespace },
         { "log-level", tess_option_log_level, NULL },
         { 0 },
     };

@@ -88,6 +88,8 @@ static struct cause slice_cause(const struct tess_judge *judge, const struct tes
 static struct cause gpu_cause(const struct tess_judge *judge, const struct tess_node *node,
                               const struct tess_request *request)
 {
+    if (request->ask_count > 0 && tess_node_gpu_refusal(node))
+        return because(tess_node_gpu_refusal(node), NO_DETAIL, 0);
     if (request->ask_count > 0 && node->card_count == 0)
         return because(node->spec.no_fractions ? node->spec.no_fractions : "no GPUs", NO_DETAIL, 0);
     int64_t whole = request->resources.common[TESS_WHOLE_GPUS];

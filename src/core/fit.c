@@ -138,6 +138,8 @@ float tess_fit(const struct tess_judge *judge, const struct tess_node *node,
 {
     if (!node->present || tess_short_resource(node, &request->resources))
         return INFINITY;
+    if (request->ask_count > 0 && tess_node_gpu_refusal(node))
+        return INFINITY;
     tess_card_set unwanted[TESS_MAX_ASKS];
     if (!cards)
         cards = unwanted;

@@ -47,6 +47,32 @@ const char *tess_labels_get(const struct tess_labels *labels, const char *key)
     return found ? labels->items[at].value : NULL;
 }
 
+void tess_labels_remove(struct tess_labels *labels, const char *key)
+{
+    bool found = false;
+    size_t at = position_of(labels, key, &found);
+    if (!found)
+        return;
+    free(labels->items[at].key);
+    free(labels->items[at].value);
+    memmove(&labels->items[at], &labels->items[at + 1], (--labels->count - at) * sizeof *labels->items);
+}
+
+bool tess_labels_equal(const struct tess_labels *a, const struct tess_labels *b)
+{
+    for (size_t i = 0; i < a->count && a->count == b->count; i++)
+        if (strcmp(a->items[i].key, b->items[i].key) != 0 ||
+            strcmp(a->items[i].value, b->items[i].value) != 0)
+            return false;
+    return a->count == b->count;
+}
+
+void tess_labels_copy(struct tess_labels *to, const struct tess_labels *from)
+{
+    for (size_t i = 0; i < from->count; i++)
+        tess_labels_set(to, from->items[i].key, from->items[i].value);
+}
+
 void tess_labels_add_key(const struct tess_labels *labels, struct tess_buffer *key)
 {
     TESS_BUFFER_ADD_VALUE(key, labels->count);

@@ -18,6 +18,9 @@ struct tess_labels {
 
 void tess_labels_set(struct tess_labels *labels, const char *key, const char *value);
 const char *tess_labels_get(const struct tess_labels *labels, const char *key); /* NULL if absent */
+void tess_labels_remove(struct tess_labels *labels, const char *key);           /* if it is there */
+bool tess_labels_equal(const struct tess_labels *a, const struct tess_labels *b);
+void tess_labels_copy(struct tess_labels *to, const struct tess_labels *from); /* adds to what is there */
 void tess_labels_add_key(const struct tess_labels *labels, struct tess_buffer *key);
 void tess_labels_free(struct tess_labels *labels);
 

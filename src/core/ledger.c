@@ -6,10 +6,7 @@ static int32_t locate(const struct tess_node *node, const struct tess_share *sha
 {
     if (!share->uuid)
         return share->card < node->card_count ? share->card : -1;
-    for (int32_t i = 0; i < node->card_count; i++)
-        if (node->spec.gpus[i].uuid && strcmp(node->spec.gpus[i].uuid, share->uuid) == 0)
-            return i;
-    return -1;
+    return tess_node_find_card(node, share->uuid);
 }
 
 static void charge_card(struct tess_card *card, const struct tess_share *share, const char *namespace)

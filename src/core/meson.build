@@ -6,6 +6,7 @@ core_sources = files(
   'explain.c',
   'fgd.c',
   'fit.c',
+  'growth.c',
   'guard.c',
   'guard/calls.c',
   'guard/correction.c',

@@ -1,6 +1,7 @@
 #include "core/node.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -18,10 +19,11 @@ struct tess_gpu_spec *tess_node_spec_add_gpu(struct tess_node_spec *spec, const 
 
 void tess_node_spec_copy(struct tess_node_spec *to, const struct tess_node_spec *from)
 {
-    *to = (struct tess_node_spec){ .no_fractions = tess_strdup_optional(from->no_fractions) };
+    *to = (struct tess_node_spec){ .no_fractions = tess_strdup_optional(from->no_fractions),
+                                   .no_gpu_pods = tess_strdup_optional(from->no_gpu_pods),
+                                   .agent_is_silent = from->agent_is_silent };
     const struct tess_node_traits *traits = &from->traits;
-    for (size_t i = 0; i < traits->labels.count; i++)
-        tess_labels_set(&to->traits.labels, traits->labels.items[i].key, traits->labels.items[i].value);
+    tess_labels_copy(&to->traits.labels, &traits->labels);
     for (size_t i = 0; i < traits->taint_count; i++)
         tess_traits_add_taint(&to->traits, traits->taints[i].key, traits->taints[i].value,
                               traits->taints[i].effect);
@@ -39,6 +41,8 @@ static void add_spec_key(const struct tess_node_spec *spec, struct tess_buffer *
     tess_traits_add_key(&spec->traits, key);
     tess_resources_add_key(&spec->allocatable, key);
     tess_buffer_add_field(key, spec->no_fractions);
+    tess_buffer_add_field(key, spec->no_gpu_pods);
+    TESS_BUFFER_ADD_VALUE(key, spec->agent_is_silent);
     for (size_t i = 0; i < spec->gpu_count; i++) {
         const struct tess_gpu_spec *gpu = &spec->gpus[i];
         const int32_t numbers[] = { gpu->memory_mib, gpu->mps_clients, gpu->unhealthy };
@@ -67,7 +71,16 @@ void tess_node_spec_free(struct tess_node_spec *spec)
     }
     free(spec->gpus);
     free(spec->no_fractions);
+    free(spec->no_gpu_pods);
     *spec = (struct tess_node_spec){ 0 };
+}
+
+int32_t tess_node_find_card(const struct tess_node *node, const char *uuid)
+{
+    for (int32_t i = 0; i < node->card_count; i++)
+        if (node->spec.gpus[i].uuid && strcmp(node->spec.gpus[i].uuid, uuid) == 0)
+            return i;
+    return -1;
 }
 
 int64_t tess_node_free_of(const struct tess_node *node, const char *name)

@@ -38,6 +38,8 @@ struct tess_node_spec {
     struct tess_gpu_spec *gpus;
     size_t gpu_count;
     char *no_fractions; /* why fractions may not go here, as a phrase about nodes; NULL if they may */
+    char *no_gpu_pods;  /* the same, for whole cards too */
+    bool agent_is_silent;
 };
 
 /* Adds a healthy card with the default MPS limit, of at most TESS_MAX_CARDS. The result is valid until the
@@ -91,6 +93,13 @@ struct tess_node {
     bool overbooked;         /* too few were idle, so such a pod may be on any card, and none is open */
 };
 
+/* Why the node takes no pod with a GPU, or NULL. */
+static inline const char *tess_node_gpu_refusal(const struct tess_node *node)
+{
+    return node->spec.agent_is_silent ? "the GPU agent has stopped renewing its Lease"
+                                      : node->spec.no_gpu_pods;
+}
+
 static inline int tess_card_set_size(tess_card_set set)
 {
     /* Baseline x86-64 has no instruction for this, and the compiler's stand-in is a function call. */
@@ -103,6 +112,9 @@ static inline int tess_card_milli(const struct tess_card *card, int32_t mib)
 {
     return (int)((int64_t)mib * TESS_CARD_MILLI / card->capacity_mib);
 }
+
+/* The index of the card with that UUID, or -1. */
+int32_t tess_node_find_card(const struct tess_node *node, const char *uuid);
 
 /* What is left of a resource, by its Kubernetes name. */
 int64_t tess_node_free_of(const struct tess_node *node, const char *name);

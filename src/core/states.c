@@ -15,7 +15,7 @@ struct tess_state {
 static void add_state_key(const struct tess_node *node, struct tess_buffer *key)
 {
     const int32_t facts[] = { node->present, node->overbooked, node->spec.no_fractions != NULL,
-                              node->card_count };
+                              tess_node_gpu_refusal(node) != NULL, node->card_count };
     TESS_BUFFER_ADD_VALUE(key, facts);
     TESS_BUFFER_ADD_VALUE(key, node->free);
     TESS_BUFFER_ADD_VALUE(key, node->spec.allocatable.common[TESS_CPU]);

@@ -109,16 +109,18 @@ static int32_t cards_asked_for(yyjson_val *pod, const struct tess_containers *co
     return cards;
 }
 
-static void hold_cards(yyjson_val *pod, const struct tess_containers *containers, struct tess_pod *holder)
+static void hold_cards(yyjson_val *pod, const struct tess_containers *containers, struct tess_grant *grant,
+                       struct tess_pod *holder)
 {
     struct tess_error err;
-    tess_autogrant grant = { 0 };
-    int status = tess_grant_read(pod, &grant, &err);
+    int status = tess_grant_read(pod, grant, &err);
     bool damaged = status < 0 && status != -ENOENT;
-    if (status < 0)
+    if (status < 0) {
+        tess_grant_free(grant);
         hold_claimed_cards(pod, containers, damaged, holder);
-    else
-        tess_grant_hold(&grant, tess_grant_is_applied(pod, &grant), holder);
+    } else {
+        tess_grant_hold(grant, tess_grant_is_applied(pod, grant), holder);
+    }
     if (holder->share_count == 0)
         holder->unlocated_gpus = cards_asked_for(pod, containers, damaged);
 }
@@ -146,13 +148,19 @@ static void read_repulsion(yyjson_val *term, struct tess_pod *holder)
 
 struct tess_pod *tess_bound_pod_read(yyjson_val *pod)
 {
+    tess_autogrant grant = { 0 };
+    return tess_bound_pod_read_with_grant(pod, &grant);
+}
+
+struct tess_pod *tess_bound_pod_read_with_grant(yyjson_val *pod, struct tess_grant *grant)
+{
     const char *namespace = tess_json_text(pod, "metadata", "namespace");
     struct tess_pod *holder = tess_pod_new(*namespace ? namespace : "default");
     tess_autocontainers containers = tess_containers_of(pod);
     struct tess_error err;
     if (tess_pod_resources(pod, &containers, &holder->resources, &err) < 0)
         holder->resources.common[TESS_PODS] = INT64_MAX; /* it might hold anything, so its node is full */
-    hold_cards(pod, &containers, holder);
+    hold_cards(pod, &containers, grant, holder);
     yyjson_arr_iter terms = yyjson_arr_iter_with(
         tess_json_at(pod, "spec", "affinity", "podAntiAffinity", TESS_REQUIRED_TERMS_FIELD));
     for (yyjson_val *term; (term = yyjson_arr_iter_next(&terms));)

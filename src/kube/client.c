@@ -15,6 +15,8 @@
 #define OBJECT_LIMIT (32 * TESS_MIB)
 #define LONGEST_RETRY_AFTER (60 * TESS_SECOND)
 #define MOST_DELAYS 10
+#define SLOW_READ (5 * TESS_SECOND)
+#define OUTAGE_GAP (30 * TESS_SECOND) /* failures closer than this are one outage */
 
 _Static_assert(TESS_HTTP_PADDING >= YYJSON_PADDING_SIZE, "bodies are parsed in place");
 
@@ -28,6 +30,8 @@ struct tess_call {
     char *local_failure; /* why it could not be sent; the timer reports it */
     unsigned identity_serial;
     int delays;
+    int64_t sent_at;
+    bool streamed;
     bool reauthenticated;
     bool unsure;
     bool awaits_credentials;
@@ -42,6 +46,8 @@ struct tess_client {
     unsigned certificate_serial;
     bool may_authorize;
     int64_t lead_until;
+    struct tess_outage outage;
+    bool unreachable;
     LIST_HEAD(, tess_call) awaiting_credentials;
 };
 
@@ -111,11 +117,29 @@ static bool retry(struct tess_call *call, const struct tess_http_response *respo
     return true;
 }
 
+/* Writes say little, since a webhook can fail them; nor does a stream that breaks after it has begun. An
+ * outage lasts until the next read that works. */
+static void note_outage(const struct tess_call *call, int status)
+{
+    if (call->streamed || strcmp(call->options.method, "GET") != 0)
+        return;
+    struct tess_client *client = call->client;
+    int64_t now = tess_monotonic_now();
+    bool failed = status == 0 || status >= 500;
+    if (!failed && !client->unreachable && now - call->sent_at < SLOW_READ)
+        return;
+    if (!client->unreachable && (!client->outage.ended || call->sent_at - client->outage.ended > OUTAGE_GAP))
+        client->outage.began = call->sent_at;
+    client->outage.ended = now;
+    client->unreachable = failed;
+}
+
 static void on_response(void *context, const struct tess_http_response *response)
 {
     struct tess_call *call = context;
     call->transfer = NULL;
     call->unsure |= response->repeated;
+    note_outage(call, response->status);
     if (retry(call, response))
         return;
     bool ok = response->status / 100 == 2;
@@ -131,6 +155,8 @@ static void on_response(void *context, const struct tess_http_response *response
 static bool on_stream(void *context, struct tess_buffer *unread)
 {
     struct tess_call *call = context;
+    note_outage(call, 200);
+    call->streamed = true;
     return call->options.stream(call->options.context, unread);
 }
 
@@ -164,6 +190,7 @@ static void transmit(struct tess_call *call, const struct tess_identity *identit
                                          .stream = call->options.stream ? on_stream : NULL,
                                          .done = on_response,
                                          .context = call };
+    call->sent_at = now;
     call->transfer = tess_http_send(client->http, &request);
 }
 
@@ -261,6 +288,11 @@ void tess_client_free(struct tess_client *client)
 struct event_base *tess_client_loop(const struct tess_client *client)
 {
     return client->loop;
+}
+
+struct tess_outage tess_client_last_outage(const struct tess_client *client)
+{
+    return client->outage;
 }
 
 void tess_client_lead_until(struct tess_client *client, int64_t deadline)

@@ -46,6 +46,12 @@ struct event_base *tess_client_loop(const struct tess_client *client);
  * abandon those that it has. */
 void tess_client_lead_until(struct tess_client *client, int64_t deadline);
 
+/* The latest spell in which reads failed or were very slow, in monotonic time; zeroes if there was none. */
+struct tess_outage {
+    int64_t began, ended;
+};
+struct tess_outage tess_client_last_outage(const struct tess_client *client);
+
 /* Copies what it needs. The result is valid until done() is called or it is cancelled. */
 struct tess_call *tess_client_call(struct tess_client *client, const struct tess_call_options *options);
 void tess_call_cancel(struct tess_call *call); /* calls nothing; accepts NULL */

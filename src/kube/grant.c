@@ -11,13 +11,14 @@ enum {
     ANNOTATION_NAME_MAX = 63, /* after the slash */
 };
 
-/* A mirror whose key would be too long for Kubernetes is left out; the grant has everything. */
-static void add_mirror(yyjson_mut_doc *doc, yyjson_mut_val *annotations, const char *container,
-                       const char *suffix, const char *value)
+/* NULL if it would be too long for Kubernetes. That mirror is left out; the grant has everything. */
+static char *mirror_key(const struct tess_granted *granted, const char *suffix)
 {
-    tess_autofree char *key = tess_format(TESS_CONTAINER_PREFIX "%s%s", container, suffix);
-    if (strlen(key) - strcspn(key, "/") - 1 <= ANNOTATION_NAME_MAX)
-        yyjson_mut_obj_add(annotations, yyjson_mut_strcpy(doc, key), yyjson_mut_strcpy(doc, value));
+    size_t length =
+        strlen(strchr(TESS_CONTAINER_PREFIX, '/') + 1) + strlen(granted->container) + strlen(suffix);
+    return length <= ANNOTATION_NAME_MAX
+               ? tess_format(TESS_CONTAINER_PREFIX "%s%s", granted->container, suffix)
+               : NULL;
 }
 
 void tess_grant_add_annotations(yyjson_mut_doc *doc, yyjson_mut_val *annotations,
@@ -28,34 +29,58 @@ void tess_grant_add_annotations(yyjson_mut_doc *doc, yyjson_mut_val *annotations
         tess_autobuffer uuids = { 0 };
         for (size_t i = 0; i < granted->gpu_count; i++)
             tess_buffer_printf(&uuids, "%s%s", i ? "," : "", granted->gpus[i].uuid);
-        add_mirror(doc, annotations, granted->container, TESS_DEVICES_SUFFIX, tess_buffer_text(&uuids));
+        tess_autofree char *key = mirror_key(granted, TESS_DEVICES_SUFFIX);
+        if (key)
+            yyjson_mut_obj_add(annotations, yyjson_mut_strcpy(doc, key),
+                               yyjson_mut_strcpy(doc, tess_buffer_text(&uuids)));
     }
     tess_autofree char *text = tess_grant_format(grant);
     yyjson_mut_obj_add_strcpy(doc, annotations, TESS_GRANT_ANNOTATION, text);
 }
 
-/* A portion differs between cards of different sizes. */
-static struct tess_granted_gpu least_of(const struct tess_granted *granted)
+static void mirror_size(struct tess_grant *grant, const struct tess_granted *granted, const char *suffix,
+                        int32_t mib)
 {
-    struct tess_granted_gpu least = { .memory_mib = INT32_MAX, .limit_mib = INT32_MAX };
-    for (size_t i = 0; i < granted->gpu_count; i++) {
-        least.memory_mib = TESS_MIN(least.memory_mib, granted->gpus[i].memory_mib);
-        least.limit_mib = TESS_MIN(least.limit_mib, granted->gpus[i].limit_mib);
-    }
-    return least;
+    tess_autofree char *key = mirror_key(granted, suffix);
+    if (key && mib > 0)
+        tess_labels_set(&grant->asked, key, tess_bytes_text(mib * TESS_MIB).text);
+    else if (key)
+        tess_labels_remove(&grant->asked, key);
 }
 
-static void add_size_mirrors(yyjson_mut_doc *doc, yyjson_mut_val *annotations, const struct tess_ask *ask,
-                             const struct tess_granted *granted)
+void tess_grant_mirror_request(struct tess_grant *grant, const struct tess_granted *granted)
 {
-    struct tess_granted_gpu least = least_of(granted);
-    add_mirror(doc, annotations, ask->container, TESS_REQUEST_SUFFIX,
-               tess_bytes_text(least.memory_mib * TESS_MIB).text);
-    if (ask->limit.amount > 0) {
-        int32_t limit = ask->limit.unit == TESS_SIZE_MIB ? ask->limit.amount : least.limit_mib;
-        add_mirror(doc, annotations, ask->container, TESS_LIMIT_SUFFIX,
-                   tess_bytes_text(limit * TESS_MIB).text);
+    mirror_size(grant, granted, TESS_REQUEST_SUFFIX, tess_granted_least(granted).memory_mib);
+}
+
+void tess_grant_mirror_limit(struct tess_grant *grant, const struct tess_granted *granted,
+                             struct tess_size limit)
+{
+    mirror_size(grant, granted, TESS_LIMIT_SUFFIX,
+                limit.unit == TESS_SIZE_PORTION ? tess_granted_least(granted).limit_mib : limit.amount);
+}
+
+static void add_size_mirrors(yyjson_mut_doc *doc, yyjson_mut_val *annotations, const struct tess_grant *grant,
+                             bool remove_absent)
+{
+    static const char *const suffixes[] = { TESS_REQUEST_SUFFIX, TESS_LIMIT_SUFFIX };
+    for (size_t c = 0; c < grant->container_count; c++) {
+        for (size_t i = 0; i < TESS_COUNT(suffixes); i++) {
+            tess_autofree char *key = mirror_key(&grant->containers[c], suffixes[i]);
+            const char *size = key ? tess_labels_get(&grant->asked, key) : NULL;
+            if (size || (key && remove_absent))
+                yyjson_mut_obj_add(annotations, yyjson_mut_strcpy(doc, key),
+                                   size ? yyjson_mut_strcpy(doc, size) : yyjson_mut_null(doc));
+        }
     }
+}
+
+/* The last confirmation goes, so that one copied from another pod can never pass for the agent's. */
+void tess_grant_add_revision(yyjson_mut_doc *doc, yyjson_mut_val *annotations, const struct tess_grant *grant)
+{
+    tess_grant_add_annotations(doc, annotations, grant);
+    add_size_mirrors(doc, annotations, grant, true);
+    yyjson_mut_obj_add_null(doc, annotations, TESS_APPLIED_ANNOTATION);
 }
 
 void tess_grant_annotate(yyjson_mut_doc *doc, yyjson_mut_val *annotations, struct tess_grant_origin origin,
@@ -67,7 +92,9 @@ void tess_grant_annotate(yyjson_mut_doc *doc, yyjson_mut_val *annotations, struc
         return;
     tess_autogrant grant = { .pod_uid = tess_strdup(origin.pod_uid),
                              .node = tess_strdup(node->name),
-                             .term = origin.term };
+                             .term = origin.term,
+                             .has_asked = true };
+    tess_labels_copy(&grant.asked, origin.asked);
     for (size_t i = 0; i < request->ask_count; i++) {
         const struct tess_ask *ask = &request->asks[i];
         struct tess_granted *granted =
@@ -78,8 +105,11 @@ void tess_grant_annotate(yyjson_mut_doc *doc, yyjson_mut_val *annotations, struc
                                  tess_ask_limit_mib(ask, card_mib));
         }
         if (ask->size.unit != TESS_SIZE_WHOLE)
-            add_size_mirrors(doc, annotations, ask, granted);
+            tess_grant_mirror_request(&grant, granted);
+        if (ask->limit.amount > 0)
+            tess_grant_mirror_limit(&grant, granted, ask->limit);
     }
+    add_size_mirrors(doc, annotations, &grant, false);
     tess_grant_add_annotations(doc, annotations, &grant);
 }
 
@@ -131,5 +161,5 @@ int32_t tess_grant_mirrored_mib(yyjson_val *annotations, const char *container)
     if (!*text || tess_grant_parse(text, &grant, &ignored) < 0)
         return 0;
     const struct tess_granted *granted = tess_grant_find(&grant, container);
-    return granted ? least_of(granted).memory_mib : 0;
+    return granted ? tess_granted_least(granted).memory_mib : 0;
 }

@@ -7,6 +7,7 @@
 struct tess_grant_origin {
     const char *pod_uid;
     int64_t term; /* the leader's; 0 without an election */
+    const struct tess_labels *asked;
 };
 
 /* Adds a decision's grant and all its mirrors to a Binding's annotations object. */
@@ -16,6 +17,16 @@ void tess_grant_annotate(yyjson_mut_doc *doc, yyjson_mut_val *annotations, struc
 /* Adds the grant and its gpus.devices mirrors. Everything is copied into the document. */
 void tess_grant_add_annotations(yyjson_mut_doc *doc, yyjson_mut_val *annotations,
                                 const struct tess_grant *grant);
+
+/* Each records, among what the grant answers, the mirror that will be written for one of its containers. A
+ * limit of 0 has none. */
+void tess_grant_mirror_request(struct tess_grant *grant, const struct tess_granted *granted);
+void tess_grant_mirror_limit(struct tess_grant *grant, const struct tess_granted *granted,
+                             struct tess_size limit);
+
+/* Adds a resized grant and all its mirrors to a patch's annotations object, with null for what must go. */
+void tess_grant_add_revision(yyjson_mut_doc *doc, yyjson_mut_val *annotations,
+                             const struct tess_grant *grant);
 
 /* Fills a zeroed grant from a bound Pod, with the order and lifetimes of the Pod's own containers. Returns
  * -ENOENT if the Pod has no grant, or one that was written for another pod or node, and -EINVAL if it cannot

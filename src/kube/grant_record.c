@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "kube/selectors.h"
 
 enum {
     GRANT_VERSION = 1
@@ -36,6 +37,16 @@ struct tess_granted *tess_grant_find(const struct tess_grant *grant, const char 
         if (strcmp(grant->containers[i].container, container) == 0)
             return &grant->containers[i];
     return NULL;
+}
+
+struct tess_granted_gpu tess_granted_least(const struct tess_granted *granted)
+{
+    struct tess_granted_gpu least = { .memory_mib = INT32_MAX, .limit_mib = INT32_MAX };
+    for (size_t i = 0; i < granted->gpu_count; i++) {
+        least.memory_mib = TESS_MIN(least.memory_mib, granted->gpus[i].memory_mib);
+        least.limit_mib = TESS_MIN(least.limit_mib, granted->gpus[i].limit_mib);
+    }
+    return least;
 }
 
 static int parse_gpu(yyjson_val *gpu, struct tess_granted *granted, struct tess_error *err)
@@ -88,6 +99,8 @@ int tess_grant_parse(const char *text, struct tess_grant *grant, struct tess_err
     grant->term = yyjson_get_sint(tess_json_at(root, "term"));
     grant->revision = yyjson_get_sint(tess_json_at(root, "revision"));
     grant->adopted = yyjson_is_true(tess_json_at(root, "adopted"));
+    grant->has_asked = yyjson_is_obj(tess_json_at(root, "asked"));
+    tess_labels_read(tess_json_at(root, "asked"), &grant->asked);
     if (yyjson_arr_size(list) == 0 || yyjson_arr_size(list) > TESS_MAX_ASKS)
         return tess_fail(err, -EINVAL, "it must list from 1 to %d containers", TESS_MAX_ASKS);
     yyjson_arr_iter entries = yyjson_arr_iter_with(list);
@@ -137,6 +150,9 @@ char *tess_grant_format(const struct tess_grant *grant)
     yyjson_mut_val *containers = yyjson_mut_obj_add_arr(doc, root, "containers");
     for (size_t i = 0; i < grant->container_count; i++)
         format_container(doc, yyjson_mut_arr_add_obj(doc, containers), &grant->containers[i]);
+    yyjson_mut_val *asked = grant->has_asked ? yyjson_mut_obj_add_obj(doc, root, "asked") : NULL;
+    for (size_t i = 0; asked && i < grant->asked.count; i++)
+        yyjson_mut_obj_add_str(doc, asked, grant->asked.items[i].key, grant->asked.items[i].value);
     return tess_json_write(doc);
 }
 
@@ -168,6 +184,7 @@ void tess_grant_free(struct tess_grant *grant)
         free(granted->container);
     }
     free(grant->containers);
+    tess_labels_free(&grant->asked);
     free(grant->pod_uid);
     free(grant->node);
     *grant = (struct tess_grant){ 0 };

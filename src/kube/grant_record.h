@@ -27,6 +27,8 @@ struct tess_grant {
     bool adopted;                    /* the pod had these cards before the agent took its node over */
     struct tess_granted *containers; /* in the order they start */
     size_t container_count;
+    bool has_asked;           /* the scheduler wrote it, */
+    struct tess_labels asked; /* in answer to these annotations; see asked.h */
 };
 
 /* Fills a zeroed grant, which the caller frees even after a failure. */
@@ -40,6 +42,9 @@ struct tess_granted_gpu *tess_granted_add_gpu(struct tess_granted *granted, cons
                                               int32_t memory_mib, int32_t limit_mib);
 
 struct tess_granted *tess_grant_find(const struct tess_grant *grant, const char *container); /* or NULL */
+
+/* Its smallest size and its smallest limit, since a portion differs between cards of different sizes. */
+struct tess_granted_gpu tess_granted_least(const struct tess_granted *granted);
 
 /* Gives `holder` its shares. Unless the grant is `confirmed`, what a shrink gives up is still held. */
 void tess_grant_hold(const struct tess_grant *grant, bool confirmed, struct tess_pod *holder);

@@ -1,5 +1,6 @@
 # Objects, to and from the core's types.
 kube_object_sources = files(
+  'asked.c',
   'bound_pod.c',
   'containers.c',
   'fraction_values.c',
@@ -8,6 +9,8 @@ kube_object_sources = files(
   'grant_record.c',
   'node_spec.c',
   'pod_request.c',
+  'resize_edit.c',
+  'resize_grant.c',
   'selectors.c',
   'unchecked.c',
 )

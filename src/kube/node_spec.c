@@ -157,15 +157,18 @@ static int read_discovery_labels(struct tess_node_spec *spec, struct tess_error 
     return 0;
 }
 
-static char *why_not_ready(yyjson_val *node)
+/* Only the agent can give a pod the cards of its grant, so its "False" keeps whole-GPU pods away too. */
+static void read_readiness(yyjson_val *node, struct tess_node_spec *spec)
 {
     yyjson_val *condition = tess_condition_find(node, TESS_FRACTIONS_READY_CONDITION);
     const char *status = tess_json_text(condition, "status"), *reason = tess_json_text(condition, "reason");
     if (strcmp(status, "True") == 0)
-        return NULL;
-    return tess_format("not ready for fractions (condition " TESS_FRACTIONS_READY_CONDITION
-                       " is %.16s%s%.80s)",
-                       *status ? status : "missing", *reason ? ": " : "", reason);
+        return;
+    bool refuses = strcmp(status, "False") == 0;
+    spec->no_fractions = tess_format(
+        "not ready for %s (condition " TESS_FRACTIONS_READY_CONDITION " is %.16s%s%.80s)",
+        refuses ? "GPU pods" : "fractions", *status ? status : "missing", *reason ? ": " : "", reason);
+    spec->no_gpu_pods = refuses ? tess_strdup(spec->no_fractions) : NULL;
 }
 
 static int read_gpus(yyjson_val *node, enum tess_node_view view, struct tess_node_spec *spec,
@@ -183,7 +186,7 @@ static int read_gpus(yyjson_val *node, enum tess_node_view view, struct tess_nod
         return status;
     }
     if (inventory) {
-        spec->no_fractions = why_not_ready(node);
+        read_readiness(node, spec);
     } else if (*advertised > 0) {
         add_unnamed_gpus(spec, TESS_MIN(*advertised, TESS_MAX_CARDS), 0);
         spec->no_fractions = tess_strdup(

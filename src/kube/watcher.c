@@ -51,9 +51,12 @@ static void set_version(struct tess_watcher *watcher, const char *version)
     watcher->version = version ? tess_strdup(version) : NULL;
 }
 
-static void back_off(struct tess_watcher *watcher, const char *what, const char *why)
+static void back_off(struct tess_watcher *watcher, int status, const char *what, const char *why)
 {
-    tess_log(TESS_WARN, what, "resource", watcher->options.path, "error", why);
+    if (status == 403 && watcher->options.forbidden)
+        watcher->options.forbidden(watcher->options.handlers.context, why);
+    else
+        tess_log(TESS_WARN, what, "resource", watcher->options.path, "error", why);
     tess_timer_start(&watcher->timer, tess_backoff_next(&watcher->backoff));
     set_current(watcher, false);
 }
@@ -94,7 +97,8 @@ static void on_page(void *context, const struct tess_reply *reply)
     yyjson_val *items = yyjson_obj_get(root, "items");
     const char *version = tess_json_text(root, "metadata", "resourceVersion");
     if (!*version || !(yyjson_is_arr(items) || yyjson_is_null(items))) {
-        back_off(watcher, "cannot list", reply->ok ? "the response is not a list" : reply->message);
+        back_off(watcher, reply->status, "cannot list",
+                 reply->ok ? "the response is not a list" : reply->message);
         return;
     }
     yyjson_arr_iter each = yyjson_arr_iter_with(items);
@@ -170,9 +174,9 @@ static void on_watch_end(void *context, const struct tess_reply *reply)
     const char *why = watcher->trouble.code ? watcher->trouble.text : reply->message;
     if (watcher->trouble.code == -ESTALE || reply->failure == -EFBIG || needs_list(reply->status, why)) {
         set_version(watcher, NULL);
-        back_off(watcher, "the watch cannot resume; listing again", why);
+        back_off(watcher, reply->status, "the watch cannot resume; listing again", why);
     } else if (watcher->trouble.code || !reply->ok) {
-        back_off(watcher, "cannot watch", why);
+        back_off(watcher, reply->status, "cannot watch", why);
     } else {
         tess_timer_start(&watcher->timer, lasted ? 0 : tess_backoff_next(&watcher->backoff));
     }
@@ -235,4 +239,13 @@ void tess_watcher_free(struct tess_watcher *watcher)
 bool tess_watcher_is_current(const struct tess_watcher *watcher)
 {
     return watcher && watcher->current;
+}
+
+void tess_watcher_list_again(struct tess_watcher *watcher)
+{
+    tess_call_cancel(watcher->call);
+    tess_timer_stop(&watcher->timer);
+    set_version(watcher, NULL);
+    proceed(watcher);
+    set_current(watcher, false);
 }

@@ -15,7 +15,8 @@ struct tess_watcher_options {
     const char *field_selector; /* or NULL */
     const char *label_selector; /* or NULL */
     struct tess_mirror_handlers handlers;
-    void (*currency_changed)(void *context); /* with the handlers' context; see below */
+    void (*currency_changed)(void *context);           /* with the handlers' context; see below */
+    void (*forbidden)(void *context, const char *why); /* if set, it hears of each 403 in place of the log */
 };
 
 struct tess_watcher *tess_watcher_new(struct tess_client *client, const struct tess_watcher_options *options);
@@ -23,3 +24,6 @@ void tess_watcher_free(struct tess_watcher *watcher); /* removes every object; a
 
 /* False during a list, and from a failure until the watch is back. */
 bool tess_watcher_is_current(const struct tess_watcher *watcher);
+
+/* For an owner that must be sure that it has missed nothing. Not from inside the watcher's own callbacks. */
+void tess_watcher_list_again(struct tess_watcher *watcher);

@@ -196,8 +196,8 @@ static yyjson_mut_doc *body_of(const struct tess_waiter *waiter, const struct te
     yyjson_mut_obj_add_str(doc, metadata, "uid", waiter->uid);
     yyjson_mut_obj_add_str(doc, metadata, "resourceVersion", waiter->version);
     tess_grant_annotate(doc, yyjson_mut_obj_add_obj(doc, metadata, "annotations"),
-                        (struct tess_grant_origin){ waiter->uid, waiter->term->number }, waiter->request,
-                        placement);
+                        (struct tess_grant_origin){ waiter->uid, waiter->term->number, &waiter->asked },
+                        waiter->request, placement);
     yyjson_mut_val *target = yyjson_mut_obj_add_obj(doc, root, "target");
     yyjson_mut_obj_add_str(doc, target, "kind", "Node");
     yyjson_mut_obj_add_str(doc, target, "name", placement->node->name);

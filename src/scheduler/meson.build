@@ -1,9 +1,11 @@
 scheduler_sources = files(
   'binder.c',
+  'heartbeats.c',
   'nodes.c',
   'pods.c',
   'queue.c',
   'reporter.c',
+  'resizer.c',
   'scheduler.c',
   'stats.c',
   'term.c',

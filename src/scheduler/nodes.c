@@ -35,6 +35,7 @@ static void *update_node(void *context, void *state, yyjson_val *object)
     struct tess_error err;
     bool failed = tess_node_spec_read(object, TESS_NODE_LIVE, &spec, &err) < 0;
     note_problem(term, node, tess_json_text(object, "metadata", "uid"), failed ? err.text : NULL);
+    spec.agent_is_silent = tess_heartbeats_is_silent(term->heartbeats, node->name);
     tess_cluster_set_node(term->cluster, node->name, &spec);
     tess_term_poke(term);
     return node;
@@ -54,4 +55,17 @@ static void remove_node(void *context, void *state)
 struct tess_mirror_handlers tess_node_handlers(struct tess_term *term)
 {
     return (struct tess_mirror_handlers){ update_node, remove_node, term };
+}
+
+void tess_node_heartbeat_changed(void *context, const char *node_name)
+{
+    struct tess_term *term = context;
+    const struct tess_node *node = tess_cluster_find_node(term->cluster, node_name);
+    if (!node)
+        return;
+    struct tess_node_spec spec;
+    tess_node_spec_copy(&spec, &node->spec);
+    spec.agent_is_silent = tess_heartbeats_is_silent(term->heartbeats, node_name);
+    tess_cluster_set_node(term->cluster, node_name, &spec);
+    tess_term_poke(term);
 }

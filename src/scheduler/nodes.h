@@ -4,3 +4,5 @@
 #include "scheduler/term.h"
 
 struct tess_mirror_handlers tess_node_handlers(struct tess_term *term);
+
+void tess_node_heartbeat_changed(void *context, const char *node_name);

@@ -5,10 +5,11 @@
 #include "kube/bound_pod.h"
 #include "kube/pod_request.h"
 
-/* At most one of the two is set. */
+/* It has either a waiter or a room. */
 struct known_pod {
     struct tess_pod *room;
     struct tess_waiter *waiter;
+    struct tess_resize *resize; /* while a bound pod's edit is unanswered */
 };
 
 static bool is_ours(const struct tess_term *term, yyjson_val *pod)
@@ -90,15 +91,9 @@ static void observe_bound(struct tess_term *term, yyjson_val *pod)
         tess_placer_observe(term->placer, request);
 }
 
-static void update_bound(struct tess_term *term, struct known_pod *known, yyjson_val *pod,
-                         const char *node_name)
+static void set_room(struct tess_term *term, struct known_pod *known, struct tess_pod *room,
+                     const char *node_name)
 {
-    if (known->waiter)
-        known->room = tess_binder_confirm(known->waiter, node_name);
-    else if (!known->room)
-        observe_bound(term, pod);
-    drop_waiter(term, known);
-    struct tess_pod *room = tess_bound_pod_read(pod);
     if (known->room && strcmp(known->room->node->name, node_name) == 0 && tess_pod_equal(known->room, room)) {
         tess_pod_free(room);
         return;
@@ -109,13 +104,35 @@ static void update_bound(struct tess_term *term, struct known_pod *known, yyjson
     known->room = room;
 }
 
+static void update_bound(struct tess_term *term, struct known_pod *known, yyjson_val *pod,
+                         const char *node_name)
+{
+    if (known->waiter)
+        known->room = tess_binder_confirm(known->waiter, node_name);
+    else if (!known->room)
+        observe_bound(term, pod);
+    drop_waiter(term, known);
+    tess_autogrant grant = { 0 };
+    set_room(term, known, tess_bound_pod_read_with_grant(pod, &grant), node_name);
+    if (is_ours(term, pod))
+        known->resize = tess_resizer_see(&term->resizer, known->resize, pod, &grant, known->room);
+}
+
+static void drop_room(struct tess_term *term, struct known_pod *known)
+{
+    tess_resizer_forget(known->resize);
+    if (known->room)
+        tess_cluster_remove_pod(term->cluster, known->room);
+    known->resize = NULL;
+    known->room = NULL;
+}
+
 static void remove_pod(void *context, void *state)
 {
     struct tess_term *term = context;
     struct known_pod *known = state;
     drop_waiter(term, known);
-    if (known->room)
-        tess_cluster_remove_pod(term->cluster, known->room);
+    drop_room(term, known);
     free(known);
     tess_term_poke(term);
 }
@@ -131,10 +148,8 @@ static void *update_pod(void *context, void *state, yyjson_val *pod)
         return NULL;
     }
     struct known_pod *known = state ? state : TESS_NEW(struct known_pod);
-    if (waits && known->room) { /* only a restore from backup unbinds a pod */
-        tess_cluster_remove_pod(term->cluster, known->room);
-        known->room = NULL;
-    }
+    if (waits) /* only a restore from backup unbinds a pod */
+        drop_room(term, known);
     if (waits && !known->waiter)
         known->waiter = new_waiter(term);
     if (waits)

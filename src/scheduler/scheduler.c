@@ -59,9 +59,9 @@ static void quit(void *context)
 static void take_next_step(void *context)
 {
     struct scheduler *scheduler = context;
-    bool settled = scheduler->term && tess_binder_is_settled(&scheduler->term->binder);
+    bool settled = scheduler->term && tess_term_is_settled(scheduler->term);
     if (scheduler->term && !settled)
-        tess_log(TESS_WARN, "stopping with Bindings unanswered; any Lease is left to expire");
+        tess_log(TESS_WARN, "stopping with Bindings or resizes unanswered; any Lease is left to expire");
     end_term(scheduler);
     if (scheduler->phase == RELEASING || !scheduler->election || !settled) {
         quit(scheduler);

@@ -82,12 +82,22 @@ void tess_stats_write(const struct tess_stats *stats, const struct tess_term *te
                 term ? term->waiter_count : 0);
     write_gauge(out, "tessera_pods_unschedulable", "Waiting pods that fit on no node.",
                 term ? term->queue.parked_pods : 0);
+    write_gauge(out, "tessera_agents_silent", "Nodes whose agent's Lease has expired.",
+                term ? tess_heartbeats_silent_nodes(term->heartbeats) : 0);
 
     static const char *const results[TESS_BINDING_RESULTS] = { "bound", "conflict", "refused", "unknown" };
     tess_metric_heading(out, "tessera_bindings_total", "counter",
                         "Bindings sent, by the API server's answer.");
     for (size_t i = 0; i < TESS_BINDING_RESULTS; i++)
         tess_metric_sample(out, "tessera_bindings_total", "result", results[i], (double)stats->bindings[i]);
+
+    static const char *const outcomes[TESS_RESIZE_OUTCOMES] = { "granted", "deferred", "refused", "failed" };
+    tess_metric_heading(out, "tessera_resizes_total", "counter",
+                        "Edits of bound pods, by what became of them.");
+    for (size_t i = 0; i < TESS_RESIZE_OUTCOMES; i++)
+        tess_metric_sample(out, "tessera_resizes_total", "result", outcomes[i], (double)stats->resizes[i]);
+    write_gauge(out, "tessera_resizes_waiting", "Edits of bound pods that are neither granted nor refused.",
+                term ? term->resizer.open_count : 0);
 
     write_gauge(out, "tessera_events_pending", "Events not yet written.",
                 term ? tess_recorder_pending(term->recorder) : 0);

@@ -14,7 +14,16 @@ enum tess_binding_result {
     TESS_BINDING_RESULTS,
 };
 
+enum tess_resize_outcome {
+    TESS_RESIZE_GRANTED,
+    TESS_RESIZE_DEFERRED,
+    TESS_RESIZE_REFUSED,
+    TESS_RESIZE_FAILED,
+    TESS_RESIZE_OUTCOMES,
+};
+
 struct tess_stats {
+    uint64_t resizes[TESS_RESIZE_OUTCOMES];
     uint64_t bindings[TESS_BINDING_RESULTS];
     struct tess_event_counts events;
     struct tess_histogram decision_time;

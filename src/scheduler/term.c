@@ -28,18 +28,24 @@ static void poke(void *term)
 
 bool tess_term_is_current(const struct tess_term *term)
 {
-    return tess_watcher_is_current(term->nodes) && tess_watcher_is_current(term->pods);
+    return tess_watcher_is_current(term->nodes) && tess_watcher_is_current(term->pods) &&
+           tess_heartbeats_are_known(term->heartbeats);
 }
 
-static bool has_decisions(const struct tess_term *term)
+bool tess_term_is_settled(const struct tess_term *term)
 {
-    return tess_queue_has_ready(&term->queue) && !term->drained && !tess_timer_is_started(&term->settle);
+    return tess_binder_is_settled(&term->binder) && tess_resizer_is_settled(&term->resizer);
+}
+
+static bool may_decide(const struct tess_term *term)
+{
+    return !term->drained && !tess_timer_is_started(&term->settle);
 }
 
 /* A pod is decided only when its Binding can leave at once, so no decision grows old in a buffer. */
 static bool decide_one(struct tess_term *term)
 {
-    if (!has_decisions(term) || tess_binder_room(&term->binder) == 0)
+    if (!tess_queue_has_ready(&term->queue) || !may_decide(term) || tess_binder_room(&term->binder) == 0)
         return false;
     int64_t start = tess_monotonic_now();
     struct tess_placement placement;
@@ -77,6 +83,8 @@ static void work(void *context)
 {
     struct tess_term *term = context;
     tess_binder_resend_due(&term->binder);
+    /* Resizes come first: a running pod can grow only where it is, and a new one may go elsewhere. */
+    tess_resizer_work(&term->resizer, tess_term_is_current(term) && may_decide(term));
     if (tess_term_is_current(term)) {
         tess_queue_wake(&term->queue);
         int64_t slice_end = tess_monotonic_now() + TIME_SLICE;
@@ -86,7 +94,7 @@ static void work(void *context)
         trickle(term);
         tess_reporter_plan_refresh(&term->reporter);
     }
-    if (term->drained && tess_binder_is_settled(&term->binder) &&
+    if (term->drained && tess_term_is_settled(term) &&
         (!tess_term_is_current(term) ||
          (term->binder.in_flight == 0 && !tess_recorder_pending(term->recorder))))
         term->drained(term->drain_context);
@@ -104,7 +112,7 @@ static void guard_against_predecessor(struct tess_term *term)
 {
     term->wary = false;
     tess_queue_visit_fitting(&term->queue, inherit);
-    if (term->waiter_count == 0)
+    if (term->waiter_count == 0 && term->resizer.open_count == 0)
         tess_timer_stop(&term->settle);
 }
 
@@ -127,8 +135,14 @@ static void on_node_currency(void *context)
                                          .field_selector = "status.phase!=Succeeded,status.phase!=Failed",
                                          .handlers = tess_pod_handlers(term),
                                          .currency_changed = on_pod_currency };
-    if (!term->pods)
+    const struct tess_scheduler_options *options = term->options;
+    struct tess_heartbeat_options heartbeats = { options->agent_namespace ? options->agent_namespace
+                                                                          : options->lease_namespace,
+                                                 tess_node_heartbeat_changed, poke, term };
+    if (!term->pods) {
+        term->heartbeats = tess_heartbeats_new(term->client, heartbeats);
         term->pods = tess_watcher_new(term->client, &pods);
+    }
     tess_term_poke(term);
 }
 
@@ -142,6 +156,7 @@ struct tess_term *tess_term_new(struct tess_client *client, const struct tess_sc
     term->placer = tess_placer_new(term->cluster, options->placer);
     tess_queue_init(&term->queue, term->cluster, term->placer, tess_reporter_park);
     tess_binder_init(&term->binder);
+    tess_resizer_init(&term->resizer, term);
     tess_reporter_init(&term->reporter, term);
     term->recorder = tess_recorder_new(
         client, (struct tess_recorder_options){ TESS_SCHEDULER_COMPONENT, &stats->events, poke, term });
@@ -169,6 +184,7 @@ void tess_term_free(struct tess_term *term)
 {
     if (!term)
         return;
+    tess_heartbeats_free(term->heartbeats);
     tess_watcher_free(term->pods);
     tess_watcher_free(term->nodes);
     tess_binder_free(&term->binder);

@@ -3,16 +3,19 @@
  * A term starts from nothing, with lists taken after the election was won, and leaves nothing behind. Its
  * parts share this struct:
  *
- *     nodes, pods -> queue -> binder -> Bindings
- *                      `-> reporter -> conditions, Events
+ *     nodes, heartbeats, pods -> queue -> binder -> Bindings
+ *                         |        `-> reporter -> conditions, Events
+ *                         `-> resizer -> new grants
  *
  * They only note what has happened and poke the term, which then does whatever is most urgent. */
 #pragma once
 
 #include "kube/watcher.h"
 #include "scheduler/binder.h"
+#include "scheduler/heartbeats.h"
 #include "scheduler/queue.h"
 #include "scheduler/reporter.h"
+#include "scheduler/resizer.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/stats.h"
 
@@ -26,10 +29,12 @@ struct tess_term {
     struct tess_cluster *cluster;
     struct tess_placer *placer;
     struct tess_watcher *nodes;
-    struct tess_watcher *pods; /* NULL until the nodes are known */
+    struct tess_watcher *pods;          /* NULL until the nodes are known */
+    struct tess_heartbeats *heartbeats; /* likewise */
     struct tess_queue queue;
     struct tess_binder binder;
     struct tess_reporter reporter;
+    struct tess_resizer resizer;
     struct tess_recorder *recorder;
     size_t waiter_count;
     uint64_t arrivals;
@@ -48,6 +53,9 @@ void tess_term_free(struct tess_term *term); /* accepts NULL */
 
 void tess_term_poke(struct tess_term *term);
 bool tess_term_is_current(const struct tess_term *term);
+
+/* No Binding or resize that it has sent can still take effect. */
+bool tess_term_is_settled(const struct tess_term *term);
 
 /* Stops deciding, and calls drained() once nothing is left to write. That must not free the term. */
 void tess_term_drain(struct tess_term *term, void (*drained)(void *context), void *context);

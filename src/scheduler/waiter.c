@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "kube/asked.h"
 #include "kube/pod_request.h"
 
 static void set_text(char **field, const char *text)
@@ -46,6 +47,9 @@ void tess_waiter_read(struct tess_waiter *waiter, yyjson_val *pod)
         waiter->request = tess_request_new(waiter->namespace);
         tess_request_hold(waiter->request, TESS_HOLD_MALFORMED, err.text);
     }
+    tess_labels_free(&waiter->asked);
+    if (waiter->request->hold == TESS_HOLD_NONE)
+        tess_asked_read(yyjson_obj_get(metadata, "annotations"), &waiter->asked);
 }
 
 bool tess_waiter_goes_before(const struct tess_waiter *a, const struct tess_waiter *b)
@@ -59,6 +63,7 @@ void tess_waiter_free(struct tess_waiter *waiter)
 {
     tess_timer_stop(&waiter->rest);
     tess_request_free(waiter->request);
+    tess_labels_free(&waiter->asked);
     free(waiter->namespace);
     free(waiter->name);
     free(waiter->uid);

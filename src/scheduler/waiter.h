@@ -20,6 +20,7 @@ struct tess_waiter {
     int64_t created;
     uint64_t arrival;
     struct tess_request *request;
+    struct tess_labels asked; /* for its grant */
     bool gated;
     int64_t eligible_at; /* when it first could be placed; 0 until then */
 

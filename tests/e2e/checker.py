@@ -10,6 +10,7 @@ from sim.cluster.objects import GPU, INVENTORY, annotations_of, grant_of
 
 UNITS = {"": 1, "m": Fraction(1, 1000), "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12,
          "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
+APPLIED = "tessera.dev/grant-applied"
 MOST_MPS_CLIENTS = 60  # On any driver.
 
 
@@ -57,12 +58,21 @@ def asked_of(pod, container, card_mib):
     return 0, 0
 
 
-def check_grant(pod, card_sizes):
-    """The pod was given what it asked for, on its own node. Returns the grant's entries by container."""
+def held_mib(pod, gpu):
+    """What a shrink gives up is in use until the agent says otherwise."""
+    applied = annotations_of(pod).get(APPLIED) == str(grant_of(pod).get("revision"))
+    return max(gpu["memoryMiB"], 0 if applied else gpu.get("previousMiB", 0))
+
+
+def check_grant(pod, card_sizes, edited):
+    """The pod was given what it asked for, unless it has been edited since, on its own node. Returns the
+    grant's entries by container."""
     name, grant = pod["metadata"]["name"], grant_of(pod)
     if grant:
         assert (grant["podUID"], grant["node"]) == (pod["metadata"]["uid"], pod["spec"]["nodeName"]), name
     entries = {entry["name"]: entry for entry in grant["containers"]} if grant else {}
+    if name in edited:
+        return entries
     for container in pod["spec"].get("initContainers", []) + pod["spec"]["containers"]:
         gpus = entries.get(container["name"], {}).get("gpus", [])
         assert len({gpu["uuid"] for gpu in gpus}) == len(gpus) == asked_of(pod, container, 1)[0], \
@@ -84,7 +94,7 @@ def check_card(uuid, size, used, holders):
         assert len(holders) <= MOST_MPS_CLIENTS, f"{uuid} has too many MPS clients"
 
 
-def check_node(node, pods, scheduler_names):
+def check_node(node, pods, scheduler_names, edited):
     name = node["metadata"]["name"]
     cards = json.loads(annotations_of(node).get(INVENTORY, "[]"))
     sizes = {card["uuid"]: card["memoryMiB"] for card in cards}
@@ -93,9 +103,9 @@ def check_node(node, pods, scheduler_names):
         if pod["spec"]["schedulerName"] not in scheduler_names or not sizes:
             foreign_gpus += requests_of(pod)[GPU]
             continue
-        entries = check_grant(pod, sizes)
+        entries = check_grant(pod, sizes, edited)
         used += peak(pod, lambda container: Counter(
-            {gpu["uuid"]: gpu["memoryMiB"] for gpu in entries.get(container["name"], {}).get("gpus", [])}))
+            {gpu["uuid"]: held_mib(pod, gpu) for gpu in entries.get(container["name"], {}).get("gpus", [])}))
         for entry in entries.values():
             for gpu in entry["gpus"]:
                 holders[gpu["uuid"]].append((entry["mode"], pod["metadata"]["namespace"],
@@ -107,10 +117,10 @@ def check_node(node, pods, scheduler_names):
     assert not excess, f"{name} is short of {dict(excess)}"
 
 
-def check_cluster(nodes, pods, scheduler_names=("tessera",)):
+def check_cluster(nodes, pods, scheduler_names=("tessera",), edited=()):
     by_node = defaultdict(list)
     for pod in pods:
         if pod["status"]["phase"] not in ("Succeeded", "Failed"):
             by_node[pod["spec"].get("nodeName")].append(pod)
     for node in nodes:
-        check_node(node, by_node[node["metadata"]["name"]], scheduler_names)
+        check_node(node, by_node[node["metadata"]["name"]], scheduler_names, edited)

@@ -35,6 +35,7 @@ class Scene:
     def __init__(self, api):
         self.api = api
         self.scheduler_names = ["tessera"]
+        self.edited = set()  # Names of bound pods whose annotations no longer say what they were given.
         self._markers = itertools.count()
 
     def add(self, *resources):
@@ -50,10 +51,21 @@ class Scene:
                 raise
 
     def check(self):
-        check_cluster(self.api.list(NODES), self.api.list(PODS), self.scheduler_names)
+        check_cluster(self.api.list(NODES), self.api.list(PODS), self.scheduler_names, self.edited)
 
     def current(self, resource):
         return self.api.get(path_of(resource))
+
+    def edit(self, bound, annotations):
+        self.edited.add(bound["metadata"]["name"])
+        return self.api.patch(path_of(bound), {"metadata": {"annotations": annotations}})
+
+    def resized(self, bound, revision=1):
+        """Waits for that revision of a pod's grant, and returns the pod."""
+        found = wait_for(lambda: grant_of(now := self.current(bound)).get("revision") == revision and now,
+                         f"revision {revision} of the grant")
+        self.check()
+        return found
 
     def decided(self, wanted):
         return wait_for(lambda: scheduled_condition(now := self.current(wanted)) and now,

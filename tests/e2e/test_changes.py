@@ -48,13 +48,6 @@ def test_a_waiting_pod_that_is_deleted_takes_no_room_later(scene, api, run_with)
     assert node_of(scene.place(pod("p", gpus=1))) == "n"
 
 
-def test_editing_a_bound_pods_request_frees_nothing(scene, api, run_with):
-    run_with(node("n", [L40S]))
-    first = scene.place(pod("first", MOST))
-    api.patch(path_of(first), {"metadata": {"annotations": {key(REQUEST): "1Mi"}}})
-    assert "GPU" in scene.refuse(pod("second", MOST))
-
-
 def test_another_schedulers_pods_are_left_alone_and_counted_as_whole_gpus(scene, api, run_with):
     theirs = pod("theirs", gpus=1, resources={"cpu": "3"}, nodeName="n", schedulerName="default-scheduler")
     run_with(node("n", [L40S] * 2, cpu="4"), theirs, pod("not-ours", schedulerName="default-scheduler"))
@@ -103,10 +96,14 @@ def test_a_node_that_gains_a_label_or_a_gpu_is_tried_again(scene, api, run_with)
     assert uuids_of(scene.bound(pod("second"))) == [gpu_uuid("n", 1)]
 
 
-def test_slices_go_only_where_the_node_is_ready_for_them(scene, api, run_with):
+def test_gpu_pods_go_only_where_the_node_is_ready_for_them(scene, api, run_with):
     run_with(node("n", [L40S] * 2, fractions_ready=False))
     assert FRACTIONS_READY in scene.refuse(pod("slice", THIRD))
-    scene.place(pod("whole", gpus=1))
+    assert FRACTIONS_READY in scene.refuse(pod("whole", gpus=1))
+    scene.place(pod("no-gpu"))
+    set_fractions_ready(api, "n", "Unknown")
+    scene.bound(pod("whole"))
+    scene.still_waits(pod("slice"))
     set_fractions_ready(api, "n", "True")
     scene.bound(pod("slice"))
     set_fractions_ready(api, "n", "Unknown")

@@ -9,8 +9,8 @@ from sim.cluster import L40S, node, pod
 from sim.cluster.objects import GRANT, gpu_uuid
 
 
-def holder(name, mib, mode="time-slicing", asked=None, gpu=gpu_uuid("n", 0), **options):
-    entry = {"name": "main", "mode": mode, "gpus": [{"uuid": gpu, "memoryMiB": mib, "limitMiB": mib}]}
+def holder(name, mib, mode="time-slicing", asked=None, gpu=gpu_uuid("n", 0), previous=0, **options):
+    entry = {"name": "main", "mode": mode, "gpus": [{"uuid": gpu, "memoryMiB": mib, "previousMiB": previous}]}
     grant = {"podUID": name, "node": "n", "containers": [entry]}
     built = pod(name, {"gpu-memory": str(asked or mib), GRANT: json.dumps(grant)}, **options)
     built["metadata"]["uid"] = name
@@ -25,6 +25,7 @@ def check(*pods):
 
 @pytest.mark.parametrize("complaint, pods", [
     ("overfilled", [holder("a", 45000), holder("b", 460)]),
+    ("overfilled", [holder("a", 1, previous=45000), holder("b", 460)]),
     ("mixes modes", [holder("a", 1), holder("b", 1, "sm-sharing")]),
     ("mixes namespaces", [holder("a", 1, "sm-sharing"), holder("b", 1, "sm-sharing", namespace="other")]),
     ("too many MPS clients", [holder(f"p{index}", 1, "sm-sharing") for index in range(61)]),

@@ -44,7 +44,8 @@ def test_node_grant_mirrors_and_condition_arrive_in_one_write(scene, api, run_wi
     assert node_of(bound) == "n"
     assert scheduled_condition(bound)["status"] == "True"
     assert grant_of(bound) == {"version": 1, "podUID": created["metadata"]["uid"], "node": "n", "term": 0,
-                               "containers": [{"name": "main", "mode": "time-slicing", "gpus": [gpu]}]}
+                               "containers": [{"name": "main", "mode": "time-slicing", "gpus": [gpu]}],
+                               "asked": THIRD | {key(REQUEST): "15001Mi"}}
     assert annotations_of(bound)[key(DEVICES)] == gpu["uuid"]
     assert quantity(annotations_of(bound)[key(REQUEST)]) == 15001 << 20
 

@@ -13,7 +13,8 @@ static char *grant_for(const char *annotations, const char *spec, struct tess_po
     tess_autorequest *request = request_annotated(annotations, spec);
     CHECK(tess_placer_choose(scene.placer, request, &scene.placement), "%s does not fit", annotations);
     tess_autojson_mut *doc = tess_json_new_object();
-    tess_grant_annotate(doc, yyjson_mut_doc_get_root(doc), (struct tess_grant_origin){ "uid", 7 }, request,
+    tess_grant_annotate(doc, yyjson_mut_doc_get_root(doc),
+                        (struct tess_grant_origin){ "uid", 7, &(struct tess_labels){ 0 } }, request,
                         &scene.placement);
     if (held)
         *held = tess_pod_from_placement(request, &scene.placement);
@@ -31,7 +32,9 @@ TEST(a_grant_has_the_documented_form_and_its_mirrors)
         tess_json_text(annotations, TESS_GRANT_ANNOTATION),
         "{\"version\":1,\"podUID\":\"uid\",\"node\":\"n\",\"term\":7,\"containers\":[{\"name\":\"a\","
         "\"mode\":\"time-slicing\",\"gpus\":[{\"uuid\":\"GPU-0\",\"memoryMiB\":5280,\"limitMiB\":8000},"
-        "{\"uuid\":\"GPU-1\",\"memoryMiB\":7920,\"limitMiB\":12000}]}]}");
+        "{\"uuid\":\"GPU-1\",\"memoryMiB\":7920,\"limitMiB\":12000}]}],\"asked\":{"
+        "\"" KEY("a", "gpu-memory.limit") "\":\"8000Mi\",\"" KEY("a",
+                                                                 "gpu-memory.request") "\":\"5280Mi\"}}");
     assert_string_equal(tess_json_text(annotations, KEY("a", "gpus.devices")), "GPU-0,GPU-1");
     assert_string_equal(tess_json_text(annotations, KEY("a", "gpu-memory.request")), "5280Mi");
     assert_string_equal(tess_json_text(annotations, KEY("a", "gpu-memory.limit")), "8000Mi");

@@ -26,6 +26,7 @@ unit_tests = {
   'quantity': base,
   'queue': scheduler,
   'recorder': kube,
+  'resize': kube,
   'url': base,
 }
 
