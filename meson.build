@@ -57,6 +57,7 @@ limit_library = shared_library('tessera-limit', limit_sources,
 
 subdir('sim/gpu')
 subdir('sim/node')
+subdir('tests/peers')
 subdir('tests/unit')
 subdir('tests/fuzz')
 subdir('tests/stress')

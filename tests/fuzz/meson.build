@@ -2,6 +2,9 @@
 # number of mutations that the test suite tries.
 fuzz_targets = {
   'grant': [kube, 20000],
+  'grpc_client': [peers, 3000],
+  'grpc_server': [peers, 3000],
+  'nri': [peers, 5000],
   'ledger': [gpu, 4000],
 }
 
