@@ -42,9 +42,20 @@ subdir('src/mps')
 subdir('src/plan')
 subdir('src/run')
 subdir('src/scheduler')
+subdir('src/agent')
 subdir('src/cli')
 
 executable('tessera', cli_sources, dependencies: cli_dependencies, install: true)
+
+# The container runtime runs it on the host, whatever libraries that has.
+executable('tessera-hook', 'src/hook/main.c',
+  include_directories: src_include,
+  c_args: '-fno-sanitize=all',
+  link_args: ['-fno-sanitize=all', '-s'] + cc.get_supported_link_arguments('-static'),
+  pie: false,
+  install: true,
+  install_dir: get_option('libdir'),
+)
 
 # It goes into other people's programs, so it never depends on a sanitizer's run-time library.
 limit_library = shared_library('tessera-limit', limit_sources,

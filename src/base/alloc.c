@@ -65,3 +65,13 @@ void *tess_grow(void *items, size_t count, size_t size)
     memset((char *)items + count * size, 0, size);
     return items;
 }
+
+bool tess_replace(char **string, const char *text)
+{
+    if (*string && text ? strcmp(*string, text) == 0 : *string == text)
+        return false;
+    char *copy = tess_strdup_optional(text);
+    free(*string);
+    *string = copy;
+    return true;
+}

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/macros.h"
 
@@ -22,6 +23,14 @@ TESS_ALLOCATES char *tess_strdup(const char *text);
 TESS_ALLOCATES char *tess_format(const char *format, ...) TESS_PRINTF(1, 2);
 
 char *tess_strdup_optional(const char *text); /* NULL stays NULL */
+
+/* Makes an allocated string, or NULL, a copy of the text, or NULL. Returns true if that changed it. */
+bool tess_replace(char **string, const char *text);
+
+static inline bool tess_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 /* For arrays of allocated strings. */
 bool tess_strings_contain(char *const *strings, size_t count, const char *text);

@@ -11,6 +11,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/reaper.h"
 
 /* Polling needs no process-wide SIGCHLD handler, and is not fooled by a grandchild that keeps the pipe. */
 #define POLL_INTERVAL (10 * TESS_MILLISECOND)
@@ -28,11 +29,8 @@ void tess_child_cancel(struct tess_child *child)
 {
     if (!child)
         return;
-    if (child->pid > 0) {
-        kill(-child->pid, SIGKILL);
-        kill(child->pid, SIGKILL); /* in case it has left its group */
-        waitpid(child->pid, NULL, 0);
-    }
+    if (child->pid > 0)
+        tess_kill_and_reap(child->timer.loop, child->pid);
     close(child->pipe);
     tess_timer_stop(&child->timer);
     tess_buffer_free(&child->output);

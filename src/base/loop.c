@@ -55,3 +55,10 @@ void tess_timer_stop(struct tess_timer *timer)
         event_free(timer->event);
     timer->event = NULL;
 }
+
+struct event *tess_catch_signal(struct event_base *loop, int number, event_callback_fn handler, void *context)
+{
+    struct event *event = tess_allocated(evsignal_new(loop, number, handler, context));
+    evsignal_add(event, NULL);
+    return event;
+}

@@ -23,3 +23,7 @@ void tess_timer_init(struct tess_timer *timer, struct event_base *loop, void (*f
 void tess_timer_start(struct tess_timer *timer, int64_t delay);
 bool tess_timer_is_started(const struct tess_timer *timer);
 void tess_timer_stop(struct tess_timer *timer);
+
+/* Free it with event_free(). */
+struct event *tess_catch_signal(struct event_base *loop, int number, event_callback_fn handler,
+                                void *context);

@@ -5,6 +5,7 @@ base_sources = files(
   'buffer.c',
   'child.c',
   'clock.c',
+  'companion.c',
   'csv.c',
   'document.c',
   'encoding.c',
@@ -27,7 +28,8 @@ base_sources = files(
   'yaml_document.c',
 )
 base = declare_dependency(
-  link_with: static_library('base', base_sources, include_directories: src_include, dependencies: base_libraries),
+  link_with: static_library('base', base_sources, include_directories: src_include, dependencies: base_libraries,
+    c_args: '-DTESSERA_LIBDIR="@0@"'.format(get_option('prefix') / get_option('libdir'))),
   include_directories: src_include,
   dependencies: base_libraries,
 )

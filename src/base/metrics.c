@@ -21,17 +21,32 @@ void tess_metric_write(struct tess_buffer *out, const char *name, const char *ty
     tess_buffer_printf(out, "%s %.16g\n", name, value);
 }
 
-void tess_metric_sample(struct tess_buffer *out, const char *name, const char *label, const char *label_value,
-                        double value)
+static void add_label_value(struct tess_buffer *out, const char *value)
 {
-    tess_buffer_printf(out, "%s{%s=\"", name, label);
-    for (const char *c = label_value; *c; c++) {
+    for (const char *c = value; *c; c++) {
         if (*c == '\n' || *c == '"' || *c == '\\')
             tess_buffer_printf(out, "\\%c", *c == '\n' ? 'n' : *c);
         else
             tess_buffer_add(out, c, 1);
     }
-    tess_buffer_printf(out, "\"} %.16g\n", value);
+}
+
+void tess_metric_labelled(struct tess_buffer *out, const char *name, const char *const *labels, size_t pairs,
+                          double value)
+{
+    tess_buffer_printf(out, "%s{", name);
+    for (size_t i = 0; i < pairs; i++) {
+        tess_buffer_printf(out, "%s%s=\"", i ? "," : "", labels[2 * i]);
+        add_label_value(out, labels[2 * i + 1]);
+        tess_buffer_add_text(out, "\"");
+    }
+    tess_buffer_printf(out, "} %.16g\n", value);
+}
+
+void tess_metric_sample(struct tess_buffer *out, const char *name, const char *label, const char *label_value,
+                        double value)
+{
+    tess_metric_labelled(out, name, (const char *[]){ label, label_value }, 1, value);
 }
 
 void tess_histogram_add(struct tess_histogram *histogram, int64_t duration)

@@ -14,6 +14,10 @@ void tess_metric_heading(struct tess_buffer *out, const char *name, const char *
 void tess_metric_sample(struct tess_buffer *out, const char *name, const char *label, const char *label_value,
                         double value);
 
+/* The labels are names and values by turns. */
+void tess_metric_labelled(struct tess_buffer *out, const char *name, const char *const *labels, size_t pairs,
+                          double value);
+
 enum {
     TESS_HISTOGRAM_BOUNDS = 18
 };

@@ -1,4 +1,5 @@
 cli_sources = files(
+  'agent.c',
   'daemon.c',
   'main.c',
   'mps.c',
@@ -8,6 +9,7 @@ cli_sources = files(
   'usage.c',
 )
 cli_dependencies = [
+  agent,
   kube,
   mps,
   scheduler,

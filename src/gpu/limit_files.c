@@ -109,17 +109,7 @@ int tess_limit_file_write(const char *path, const char *ledger_path, const struc
     tess_autobuffer text = { 0 };
     if (compose(&text, ledger_path, limits, err) < 0)
         return tess_wrap(err, "%s", path);
-    tess_autofree char *draft = tess_format("%s.XXXXXX", path);
-    tess_autoclose int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
-        return tess_fail(err, -errno, "%s: %s", path, strerror(errno));
-    int error = fill(fd, text.data, text.length, text.length, 0444);
-    if (!error && rename(draft, path) < 0)
-        error = errno;
-    if (!error)
-        return 0;
-    unlink(draft);
-    return tess_fail(err, -error, "%s: %s", path, strerror(error));
+    return tess_file_replace(path, text.data, text.length, 0444, err);
 }
 
 int tess_ledger_file_create(const char *path, uint32_t gpu_capacity, mode_t mode, struct tess_error *err)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "kube/claimed_grant.h"
 #include "kube/containers.h"
 #include "kube/fraction_values.h"
 #include "kube/fractions.h"
@@ -35,16 +36,11 @@ static void free_claims(struct claims *claims)
     tess_strings_free(claims->lists, claims->list_count);
 }
 
-/* Devices are bare UUIDs or CDI names, vendor/class=UUID. */
 static void claim_devices(struct claims *claims, const char *devices, struct tess_slice slice)
 {
     char *rest = *TESS_APPEND(claims->lists, claims->list_count) = tess_strdup(devices);
-    for (const char *device; claims->count < MOST_SLICES && (device = strsep(&rest, ", \t\n"));) {
-        const char *qualifier = strrchr(device, '=');
-        slice.uuid = qualifier ? qualifier + 1 : device;
-        if (*slice.uuid)
-            *TESS_APPEND(claims->slices, claims->count) = slice;
-    }
+    while (claims->count < MOST_SLICES && (slice.uuid = tess_next_claimed_device(&rest)))
+        *TESS_APPEND(claims->slices, claims->count) = slice;
 }
 
 static struct tess_annotation container_annotation(yyjson_val *annotations, const char *container,

@@ -49,6 +49,14 @@ struct tess_granted_gpu tess_granted_least(const struct tess_granted *granted)
     return least;
 }
 
+struct tess_granted_gpu *tess_granted_gpu(const struct tess_granted *granted, const char *uuid)
+{
+    for (size_t i = 0; i < granted->gpu_count; i++)
+        if (strcmp(granted->gpus[i].uuid, uuid) == 0)
+            return &granted->gpus[i];
+    return NULL;
+}
+
 static int parse_gpu(yyjson_val *gpu, struct tess_granted *granted, struct tess_error *err)
 {
     const char *uuid = tess_json_text(gpu, "uuid");
@@ -57,9 +65,8 @@ static int parse_gpu(yyjson_val *gpu, struct tess_granted *granted, struct tess_
     uint64_t previous = yyjson_get_uint(tess_json_at(gpu, "previousMiB"));
     if (!*uuid || mib < 1 || TESS_MAX(mib, TESS_MAX(limit, previous)) > TESS_MAX_CARD_MIB)
         return tess_fail(err, -EINVAL, "each GPU needs a uuid and a memoryMiB");
-    for (size_t i = 0; i < granted->gpu_count; i++)
-        if (strcmp(granted->gpus[i].uuid, uuid) == 0)
-            return tess_fail(err, -EINVAL, "GPU %.96s is listed twice", uuid);
+    if (tess_granted_gpu(granted, uuid))
+        return tess_fail(err, -EINVAL, "GPU %.96s is listed twice", uuid);
     tess_granted_add_gpu(granted, uuid, (int32_t)mib, (int32_t)TESS_MAX(limit, mib))->previous_mib =
         (int32_t)previous;
     return 0;

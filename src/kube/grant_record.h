@@ -41,7 +41,8 @@ struct tess_granted *tess_grant_add_container(struct tess_grant *grant, const ch
 struct tess_granted_gpu *tess_granted_add_gpu(struct tess_granted *granted, const char *uuid,
                                               int32_t memory_mib, int32_t limit_mib);
 
-struct tess_granted *tess_grant_find(const struct tess_grant *grant, const char *container); /* or NULL */
+struct tess_granted *tess_grant_find(const struct tess_grant *grant, const char *container);     /* or NULL */
+struct tess_granted_gpu *tess_granted_gpu(const struct tess_granted *granted, const char *uuid); /* or NULL */
 
 /* Its smallest size and its smallest limit, since a portion differs between cards of different sizes. */
 struct tess_granted_gpu tess_granted_least(const struct tess_granted *granted);

@@ -2,6 +2,7 @@
 kube_object_sources = files(
   'asked.c',
   'bound_pod.c',
+  'claimed_grant.c',
   'containers.c',
   'fraction_values.c',
   'fractions.c',

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define TESS_LIBRARY_NAME "libtessera-limit.so"
+
 /* Where this folder exists, the limit file is the one in it, whatever the environment says. */
 #define TESS_LIMIT_FOLDER "/etc/tessera-limit"
 #define TESS_LIMIT_PATH TESS_LIMIT_FOLDER "/limit"

@@ -48,7 +48,7 @@ static int check_room(int64_t limit, int64_t context_bytes, struct tess_error *e
 
 static void add_limit(struct tess_limits *limits, const char *uuid, int64_t bytes)
 {
-    limits->gpus[limits->gpu_count++] = (struct tess_gpu_limit){ uuid, bytes, bytes, bytes };
+    limits->gpus[limits->gpu_count++] = (struct tess_gpu_limit){ uuid, bytes, bytes, .limit = bytes };
 }
 
 static int limit_by_size(int64_t bytes, struct tess_cards *cards, struct tess_limits *limits,

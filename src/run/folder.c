@@ -1,12 +1,12 @@
 #include "run/folder.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 
 static int make_in(const char *place, const struct tess_limits *limits, struct tess_run_folder *folder,
                    struct tess_error *err)
@@ -37,18 +37,11 @@ int tess_run_folder_make(const struct tess_limits *limits, struct tess_run_folde
     return tess_wrap(err, "cannot make the limit's files in $XDG_RUNTIME_DIR, /dev/shm, $TMPDIR or /tmp");
 }
 
-static int remove_entry(const char *path, TESS_UNUSED const struct stat *status, TESS_UNUSED int kind,
-                        TESS_UNUSED struct FTW *position)
-{
-    remove(path);
-    return 0;
-}
-
 void tess_run_folder_remove(struct tess_run_folder *folder)
 {
     /* A walk, since someone who changed the limit by hand may have left a draft. */
     if (folder->path)
-        nftw(folder->path, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+        tess_tree_remove(folder->path);
     free(folder->path);
     free(folder->limit_file);
     free(folder->ledger);

@@ -11,7 +11,6 @@ run_sources = files(
   'witness.c',
 )
 run = declare_dependency(
-  link_with: static_library('run', run_sources, dependencies: gpu,
-    c_args: '-DTESSERA_LIBDIR="@0@"'.format(get_option('prefix') / get_option('libdir'))),
+  link_with: static_library('run', run_sources, dependencies: gpu),
   dependencies: gpu,
 )

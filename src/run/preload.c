@@ -2,31 +2,14 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/companion.h"
+#include "limit/format.h"
 #include "run/helper.h"
 
-#define LIBRARY "libtessera-limit.so"
 #define SEPARATORS " :"
-
-static int find_library(char path[PATH_MAX], struct tess_error *err)
-{
-    tess_autofree char *folder = realpath("/proc/self/exe", NULL);
-    if (folder) {
-        *strrchr(folder, '/') = '\0';
-        if (snprintf(path, PATH_MAX, "%s/" LIBRARY, folder) < PATH_MAX && access(path, F_OK) == 0)
-            return 0;
-    }
-    snprintf(path, PATH_MAX, "%s", TESSERA_LIBDIR "/" LIBRARY);
-    if (access(path, F_OK) == 0)
-        return 0;
-    return tess_fail(err, -ENOENT, "cannot find " LIBRARY " in %s or " TESSERA_LIBDIR "; put it in either",
-                     folder ? folder : "the program's folder");
-}
 
 static int try_loading(void *path, struct tess_error *err)
 {
@@ -52,7 +35,7 @@ static char *join(const char *library, const char *others)
 int tess_preload_list(char **list, struct tess_error *err)
 {
     char library[PATH_MAX] = "";
-    if (find_library(library, err) < 0)
+    if (tess_companion_find(TESS_LIBRARY_NAME, library, err) < 0)
         return tess_error_code(err);
     if (strpbrk(library, SEPARATORS "$"))
         return tess_fail(err, -EINVAL,

@@ -120,13 +120,6 @@ static void start(struct scheduler *scheduler)
     scheduler->election = tess_election_new(scheduler->client, &election);
 }
 
-static struct event *catch_signal(struct scheduler *scheduler, int number)
-{
-    struct event *handler = tess_allocated(evsignal_new(scheduler->loop, number, on_signal, scheduler));
-    evsignal_add(handler, NULL);
-    return handler;
-}
-
 static void serve(struct scheduler *scheduler, const struct tess_kubeconfig *config)
 {
     tess_autofree char *address = tess_format("%s:%s", config->server.host, config->server.port);
@@ -147,8 +140,8 @@ int tess_scheduler_run(const struct tess_kubeconfig *config, const struct tess_s
                        struct tess_error *err)
 {
     struct scheduler scheduler = { .options = options, .loop = tess_loop_new() };
-    struct event *terminate = catch_signal(&scheduler, SIGTERM);
-    struct event *interrupt = catch_signal(&scheduler, SIGINT);
+    struct event *terminate = tess_catch_signal(scheduler.loop, SIGTERM, on_signal, &scheduler);
+    struct event *interrupt = tess_catch_signal(scheduler.loop, SIGINT, on_signal, &scheduler);
     struct tess_status_source source = { write_metrics, why_not_ready, &scheduler };
     struct tess_status_server *server = NULL;
     int result =

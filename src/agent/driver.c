@@ -1,0 +1,213 @@
+#include "agent/driver.h"
+
+#include "agent/health.h"
+#include "agent/pod_writes.h"
+#include "agent/residents.h"
+#include "agent/watchdog.h"
+#include "agent/workloads.h"
+#include "base/alloc.h"
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+#define NVML_DEADLINE (10 * TESS_SECOND)
+#define CDI_RETRY_INTERVAL (5 * TESS_SECOND)
+#define WAIT_FOR_NODE TESS_SECOND /* at start, in case it says that the driver must be left alone */
+
+#define UPGRADE_STATE_LABEL "nvidia.com/gpu-driver-upgrade-state"
+#define CLIENT_LABEL "nvidia.com/gpu.deploy.client"
+
+static void forget_cdi(struct tess_agent *agent)
+{
+    tess_child_cancel(agent->cdi_child);
+    tess_cdi_free(agent->cdi);
+    agent->cdi_child = NULL;
+    agent->cdi = NULL;
+    agent->cdi_due_at = 0;
+    tess_replace(&agent->cdi_problem, NULL);
+}
+
+static void fail_cdi(struct tess_agent *agent, const struct tess_error *err)
+{
+    if (tess_replace(&agent->cdi_problem, err->text))
+        tess_log(TESS_ERROR, "cannot make the CDI spec", "error", err->text);
+    agent->cdi_due_at = tess_monotonic_now() + CDI_RETRY_INTERVAL;
+}
+
+static void on_cdi(void *context, const struct tess_buffer *text, const struct tess_error *failure)
+{
+    struct tess_agent *agent = context;
+    agent->cdi_child = NULL;
+    tess_agent_poke(agent);
+    struct tess_cdi *cdi = NULL;
+    struct tess_error err;
+    if (failure || tess_cdi_parse("nvidia-ctk's output", tess_buffer_text(text), agent->options->host_root,
+                                  &cdi, &err) < 0) {
+        fail_cdi(agent, failure ? failure : &err);
+        return;
+    }
+    tess_cdi_free(agent->cdi);
+    agent->cdi = cdi;
+    tess_replace(&agent->cdi_problem, NULL);
+}
+
+static void make_cdi_if_due(struct tess_agent *agent)
+{
+    if (!agent->cdi_due_at || agent->cdi_child || agent->nvml_problem ||
+        !tess_agent_is_due(agent, agent->cdi_due_at))
+        return;
+    agent->cdi_due_at = 0;
+    const struct tess_agent_options *options = agent->options;
+    struct tess_cdi_tool tool = { options->nvidia_ctk, options->driver_root, options->host_root };
+    struct tess_error err;
+    if (tess_cdi_generate(agent->loop, tool, on_cdi, agent, &agent->cdi_child, &err) < 0) {
+        fail_cdi(agent, &err);
+        tess_agent_wake(agent, agent->cdi_due_at);
+    }
+}
+
+static struct tess_agent_card *note_card(struct tess_agent *agent, const struct tess_found_card *found)
+{
+    struct tess_agent_card *card = tess_agent_card(agent, found->card.uuid);
+    bool is_new = !card;
+    if (is_new && agent->card_count == TESS_MAX_CARDS)
+        return NULL;
+    if (is_new)
+        card = &agent->cards[agent->card_count++];
+    card->found = *found;
+    card->found.has_cgroup_limits &= !agent->options->library_only;
+    if (is_new)
+        tess_health_recall(agent, card);
+    return card;
+}
+
+/* A card that has gone keeps its place, since a pod may hold its token. */
+static void on_discovered(void *context, const struct tess_discovery *discovery)
+{
+    struct tess_agent *agent = context;
+    tess_card_set seen = 0;
+    for (size_t i = 0; i < discovery->card_count; i++) {
+        const struct tess_agent_card *card = note_card(agent, &discovery->cards[i]);
+        seen |= card ? TESS_BIT(card - agent->cards) : 0;
+    }
+    for (size_t i = 0; i < agent->card_count; i++)
+        if (!(seen & TESS_BIT(i)))
+            tess_health_fail(agent, &agent->cards[i], "the driver no longer shows it");
+    tess_autofree char *count = tess_format("%zu", discovery->card_count);
+    tess_log(TESS_INFO, "found GPUs", "count", count, "driver", discovery->driver_version);
+    /* The spec names the driver's files by version, so the old one is no good even for a moment. */
+    if (tess_replace(&agent->driver_version, discovery->driver_version))
+        forget_cdi(agent);
+    agent->cdi_due_at = tess_monotonic_now();
+    tess_replace(&agent->nvml_problem, NULL);
+    tess_watchdog_forget_figures(agent);
+    tess_nvml_worker_sample(agent->nvml);
+    tess_agent_poke(agent);
+}
+
+static void on_sampled(void *context, const struct tess_card_sample *cards, size_t count)
+{
+    tess_health_sampled(context, cards, count);
+    tess_watchdog_sampled(context, cards, count);
+}
+
+static void on_xid(void *context, const char *uuid, unsigned xid)
+{
+    tess_health_xid(context, uuid, xid);
+}
+
+static void on_failed(void *context, const struct tess_error *why)
+{
+    struct tess_agent *agent = context;
+    if (tess_replace(&agent->nvml_problem, why->text))
+        tess_log(TESS_ERROR, "NVML does not answer", "error", why->text);
+    agent->nvml_has_failed = true;
+    tess_watchdog_forget_figures(agent);
+    tess_agent_poke(agent);
+}
+
+static void take_hold(struct tess_agent *agent)
+{
+    const struct tess_agent_options *options = agent->options;
+    tess_replace(&agent->nvml_problem, "NVML is starting");
+    free(agent->driver_root);
+    agent->driver_root =
+        tess_format("%s%s", options->host_root, options->driver_root ? options->driver_root : "");
+    struct tess_nvml_worker_options worker = {
+        agent->driver_root, NVML_DEADLINE, on_discovered, on_sampled, on_xid, on_failed, agent
+    };
+    agent->nvml = tess_nvml_worker_new(agent->loop, &worker);
+}
+
+void tess_driver_stop(struct tess_agent *agent)
+{
+    tess_nvml_worker_free(agent->nvml);
+    agent->nvml = NULL;
+    forget_cdi(agent);
+    TESS_EACH_WORKLOAD (workload, agent)
+        workload->driver_calls = 0;
+}
+
+/* Every node is marked upgrade-required at once and then waits its turn, so that alone moves nothing. By
+ * validation the new driver is loaded. */
+static enum tess_upgrade upgrade_asked_for(const struct tess_agent *agent)
+{
+    static const char *const quiet[] = { "", "upgrade-done", "upgrade-required", "validation-required",
+                                         "uncordon-required" };
+    static const char *const near[] = { "cordon-required", "wait-for-jobs-required" };
+    const char *state = tess_agent_label(agent, UPGRADE_STATE_LABEL),
+               *client = tess_agent_label(agent, CLIENT_LABEL);
+    if (client && strstr(client, "paused-for-driver-upgrade"))
+        return TESS_UPGRADE_DRAINS;
+    if (!state || tess_strings_contain((char *const *)quiet, TESS_COUNT(quiet), state))
+        return TESS_NO_UPGRADE;
+    return tess_strings_contain((char *const *)near, TESS_COUNT(near), state) ? TESS_UPGRADE_NEARS
+                                                                              : TESS_UPGRADE_DRAINS;
+}
+
+/* Whole-GPU pods are the GPU Operator's to remove; it cannot see fractions. True once none is running. */
+static bool drain(struct tess_agent *agent)
+{
+    bool drained = agent->knows_workloads;
+    TESS_EACH_RESIDENT (resident, agent) {
+        if (resident->is_system || !tess_resident_holds(resident) ||
+            resident->grant.containers[0].state == TESS_CARD_WHOLE)
+            continue;
+        tess_evict(resident, "GPUDriverUpgrade", "the node's GPU driver is being upgraded");
+        drained &= !tess_resident_is_running(resident);
+    }
+    TESS_EACH_WORKLOAD (workload, agent)
+        drained &= workload->driver_calls == 0;
+    return drained;
+}
+
+void tess_driver_reconcile(struct tess_agent *agent)
+{
+    if (!agent->node && !tess_agent_is_due(agent, agent->started_at + WAIT_FOR_NODE))
+        return;
+    agent->upgrade = upgrade_asked_for(agent);
+    bool lets_go =
+        agent->upgrade == TESS_UPGRADE_DRAINS && (drain(agent) || (!agent->nvml && !agent->knows_workloads));
+    if (lets_go && agent->nvml) {
+        tess_driver_stop(agent);
+        tess_watchdog_forget_figures(agent);
+        tess_agent_tell(agent, NULL, false, "GPUDriverReleased",
+                        "No fraction is left, and Tessera has let go of the GPU driver");
+    }
+    if (lets_go)
+        tess_replace(&agent->nvml_problem, "the GPU driver is being upgraded");
+    else if (!agent->nvml && (agent->upgrade != TESS_UPGRADE_DRAINS || agent->card_count == 0))
+        take_hold(agent);
+    make_cdi_if_due(agent);
+}
+
+const char *tess_driver_problem(const struct tess_agent *agent)
+{
+    if (agent->nvml_problem)
+        return agent->nvml_problem;
+    if (agent->nvml && agent->card_count == 0)
+        return "the driver shows no GPU";
+    if (!agent->cdi)
+        return agent->cdi_problem ? agent->cdi_problem : "the CDI spec has not been made yet";
+    return NULL;
+}

@@ -1,0 +1,9 @@
+/* driver.h: the cards and their CDI spec, and letting go of the driver while it is upgraded. */
+#pragma once
+
+#include "agent/state.h"
+
+void tess_driver_reconcile(struct tess_agent *agent);
+void tess_driver_stop(struct tess_agent *agent);
+
+const char *tess_driver_problem(const struct tess_agent *agent); /* NULL if containers can be given GPUs */

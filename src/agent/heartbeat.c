@@ -1,0 +1,75 @@
+#include "agent/heartbeat.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "agent/node_object.h"
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "kube/names.h"
+
+enum {
+    BEATS_PER_LEASE = 4,
+    LONGEST_NAME = 253,
+};
+
+static char *lease_name(const char *node)
+{
+    if (sizeof TESS_AGENT_COMPONENT + strlen(node) <= LONGEST_NAME)
+        return tess_format(TESS_AGENT_COMPONENT "-%s", node);
+    return tess_format(TESS_AGENT_COMPONENT "-%016" PRIx64, (uint64_t)XXH3_64bits(node, strlen(node)));
+}
+
+/* The node owns it, so that it goes when the node does. */
+static void describe(const struct tess_agent *agent, const char *name, yyjson_mut_doc *doc)
+{
+    const char *node = agent->options->node_name;
+    yyjson_mut_val *root = yyjson_mut_doc_get_root(doc);
+    yyjson_mut_obj_add_str(doc, root, "apiVersion", "coordination.k8s.io/v1");
+    yyjson_mut_obj_add_str(doc, root, "kind", "Lease");
+    yyjson_mut_val *metadata = yyjson_mut_obj_add_obj(doc, root, "metadata");
+    yyjson_mut_obj_add_str(doc, metadata, "name", name);
+    yyjson_mut_obj_add_str(doc, yyjson_mut_obj_add_obj(doc, metadata, "labels"), TESS_AGENT_LEASE_LABEL,
+                           "true");
+    const char *owner[] = {
+        "apiVersion", "v1", "kind", "Node",
+        "name",       node, "uid",  tess_json_text(yyjson_doc_get_root(agent->node), "metadata", "uid")
+    };
+    yyjson_mut_arr_append(yyjson_mut_obj_add_arr(doc, metadata, "ownerReferences"),
+                          yyjson_mut_obj_with_kv(doc, owner, TESS_COUNT(owner) / 2));
+    yyjson_mut_val *spec = yyjson_mut_obj_add_obj(doc, root, "spec");
+    yyjson_mut_obj_add_str(doc, spec, "holderIdentity", node);
+    yyjson_mut_obj_add_int(doc, spec, "leaseDurationSeconds", agent->options->lease_seconds);
+    yyjson_mut_obj_add_strcpy(doc, spec, "renewTime", tess_timestamp_micros(tess_wall_now()).text);
+}
+
+/* With --enforce-only whole GPUs do not depend on us, so there is nothing for a scheduler to stop trusting.
+ */
+void tess_heartbeat_reconcile(struct tess_agent *agent)
+{
+    struct tess_errand *errand = &agent->lease_errand;
+    bool beats = agent->owns_node;
+    if (!agent->node || (!beats && !tess_agent_stands_by(agent)))
+        return;
+    if (beats != agent->lease_beats)
+        tess_errand_cancel(errand);
+    agent->lease_beats = beats;
+    if (tess_errand_is_done(errand) && (!beats || !tess_agent_is_due(agent, agent->lease_due_at)))
+        return;
+    tess_autofree char *name = lease_name(agent->options->node_name);
+    tess_autofree char *lease = tess_url_fill("/apis/coordination.k8s.io/v1/namespaces/{}/leases/{}",
+                                              agent->options->namespace, name);
+    tess_autojson_mut *doc = tess_json_new_object();
+    if (!beats) {
+        tess_errand_send(agent, errand,
+                         &(struct tess_write){ "delete the Lease", "DELETE", lease, NULL, doc });
+        return;
+    }
+    describe(agent, name, doc);
+    tess_autofree char *path = tess_format("%s?fieldManager=" TESS_AGENT_COMPONENT "&force=true", lease);
+    if (tess_errand_send(
+            agent, errand,
+            &(struct tess_write){ "renew the Lease", "PATCH", path, "application/apply-patch+yaml", doc }))
+        agent->lease_due_at =
+            tess_monotonic_now() + agent->options->lease_seconds * TESS_SECOND / BEATS_PER_LEASE;
+}

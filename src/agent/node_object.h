@@ -1,0 +1,23 @@
+/* node_object.h: follows the agent's Node, and keeps our annotations, labels and condition on it true. */
+#pragma once
+
+#include "agent/state.h"
+
+void tess_node_object_watch(struct tess_agent *agent);
+void tess_node_object_reconcile(struct tess_agent *agent);
+
+struct tess_readiness {
+    const char *reason;  /* the condition's */
+    const char *problem; /* NULL when it takes GPU pods */
+};
+
+struct tess_readiness tess_agent_readiness(const struct tess_agent *agent);
+
+/* It has been handed back, or was never to be taken over. */
+static inline bool tess_agent_stands_by(const struct tess_agent *agent)
+{
+    return agent->is_unwanted && !agent->owns_node;
+}
+
+/* "driver" or "library", by what a new container would get; "mixed" if the cards differ. */
+const char *tess_agent_enforcement(const struct tess_agent *agent);

@@ -1,0 +1,101 @@
+#include "agent/pod_writes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "agent/residents.h"
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "kube/grant.h"
+#include "kube/names.h"
+
+/* Long enough for a rival that the kubelet turned away to show as failed. */
+#define PATIENCE_WITH_REFUSAL (5 * TESS_SECOND)
+
+void tess_evict(struct tess_resident *resident, const char *reason, const char *cause)
+{
+    if (resident->eviction || resident->is_system || resident->killed_at)
+        return;
+    resident->eviction = tess_strdup(cause);
+    resident->agent->stats.evictions++;
+    tess_errand_cancel(&resident->errand);
+    tess_agent_tell(resident->agent, resident, true, reason, "Evicting the pod: %s", cause);
+}
+
+static void send_eviction(struct tess_resident *resident)
+{
+    tess_autojson_mut *body = tess_json_new_object();
+    yyjson_mut_val *root = yyjson_mut_doc_get_root(body);
+    yyjson_mut_obj_add_str(body, root, "apiVersion", "policy/v1");
+    yyjson_mut_obj_add_str(body, root, "kind", "Eviction");
+    yyjson_mut_obj_add_str(body, yyjson_mut_obj_add_obj(body, root, "metadata"), "name", resident->name);
+    yyjson_mut_val *options = yyjson_mut_obj_add_obj(body, root, "deleteOptions");
+    yyjson_mut_obj_add_str(body, yyjson_mut_obj_add_obj(body, options, "preconditions"), "uid",
+                           resident->uid);
+    tess_autofree char *path =
+        tess_url_fill("/api/v1/namespaces/{}/pods/{}/eviction", resident->namespace, resident->name);
+    tess_errand_send(resident->agent, &resident->errand,
+                     &(struct tess_write){ "evict a pod", "POST", path, NULL, body });
+}
+
+bool tess_grant_is_unrecorded(const struct tess_resident *resident)
+{
+    return !resident->agent->options->enforce_only && tess_resident_is_active(resident) &&
+           !resident->problem && resident->grant.container_count > resident->offer.container_count;
+}
+
+/* Containers can be created in any order, and a grant lists them as the pod does. */
+static void add_grant(yyjson_mut_doc *body, yyjson_mut_val *annotations, const struct tess_resident *resident)
+{
+    struct tess_granted in_order[TESS_MAX_ASKS];
+    struct tess_grant grant = resident->grant;
+    grant.containers = in_order;
+    grant.container_count = 0;
+    for (size_t i = 0; i < resident->role_count && grant.container_count < TESS_MAX_ASKS; i++) {
+        const struct tess_granted *granted = tess_grant_find(&resident->grant, resident->roles[i].container);
+        if (!granted)
+            continue;
+        in_order[grant.container_count] = *granted;
+        in_order[grant.container_count++].lifetime = resident->roles[i].lifetime;
+    }
+    tess_grant_add_annotations(body, annotations, &grant);
+}
+
+static void send_annotations(struct tess_resident *resident)
+{
+    bool unrecorded = tess_grant_is_unrecorded(resident);
+    bool unapplied = resident->is_confirmed && resident->grant.revision > resident->applied_revision;
+    if (!unrecorded && !unapplied)
+        return;
+    tess_autojson_mut *body = tess_json_new_object();
+    yyjson_mut_val *metadata = yyjson_mut_obj_add_obj(body, yyjson_mut_doc_get_root(body), "metadata");
+    yyjson_mut_obj_add_str(body, metadata, "uid", resident->uid); /* so a namesake refuses the patch */
+    yyjson_mut_val *annotations = yyjson_mut_obj_add_obj(body, metadata, "annotations");
+    if (unrecorded)
+        add_grant(body, annotations, resident);
+    tess_autofree char *revision = tess_format("%" PRId64, resident->grant.revision);
+    if (unapplied)
+        yyjson_mut_obj_add_str(body, annotations, TESS_APPLIED_ANNOTATION, revision);
+    tess_autofree char *path =
+        tess_url_fill("/api/v1/namespaces/{}/pods/{}", resident->namespace, resident->name);
+    tess_errand_send(resident->agent, &resident->errand,
+                     &(struct tess_write){ "annotate a pod", "PATCH", path, TESS_MERGE_PATCH, body });
+}
+
+void tess_pod_writes_reconcile(struct tess_agent *agent)
+{
+    if (!tess_watcher_is_current(agent->pod_watcher))
+        return;
+    TESS_EACH_RESIDENT (resident, agent) {
+        if (!tess_resident_is_active(resident))
+            continue;
+        bool hopeless = resident->refusal.code == -ENOSPC || resident->refusal.code == -ENODEV;
+        if (hopeless && !resident->hold &&
+            tess_agent_is_due(agent, resident->refused_at + PATIENCE_WITH_REFUSAL))
+            tess_evict(resident, "GPUGrantRefused", resident->refusal.text);
+        if (resident->eviction && !resident->killed_at)
+            send_eviction(resident);
+        else
+            send_annotations(resident);
+    }
+}

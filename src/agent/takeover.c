@@ -1,0 +1,198 @@
+#include "agent/takeover.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "agent/claims.h"
+#include "agent/driver.h"
+#include "agent/host_paths.h"
+#include "agent/pod_writes.h"
+#include "agent/residents.h"
+#include "agent/tokens.h"
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/unix_socket.h"
+#include "kube/names.h"
+
+#define RECHECK_INTERVAL (TESS_SECOND / 2)
+
+enum {
+    LARGEST_LIST = 16 << 20
+};
+
+static char *list_path(const struct tess_agent *agent)
+{
+    return tess_format("%s/adopted", agent->options->state_folder);
+}
+
+int tess_takeover_recall(struct tess_agent *agent, struct tess_error *err)
+{
+    tess_autofree char *path = list_path(agent);
+    tess_autobuffer text = { 0 };
+    int status = tess_file_read(path, LARGEST_LIST, &text, err);
+    if (status < 0)
+        return status == -ENOENT ? 0 : status;
+    if (agent->options->enforce_only)
+        return tess_fail(
+            err, -EINVAL,
+            "--enforce-only needs the stock device plugin, and this node has been taken over from it: "
+            "run without the option, label the node " TESS_HAND_BACK_LABEL
+            "=true, and wait until it is handed back");
+    agent->owns_node = true;
+    char *rest = text.data;
+    for (const char *id; (id = strsep(&rest, "\n"));)
+        if (*id)
+            tess_map_put(&agent->adopted, TESS_KEY(id), agent);
+    return 0;
+}
+
+static bool is_holding_of(const struct tess_device_holding *holding, const struct tess_resident *resident)
+{
+    return strcmp(holding->namespace, resident->namespace) == 0 && strcmp(holding->pod, resident->name) == 0;
+}
+
+/* The stock plugin's ids are the cards themselves. */
+static void add_holding(struct tess_grant *grant, struct tess_resident *resident,
+                        const struct tess_device_holding *holding)
+{
+    const struct tess_agent_card *card = tess_card_of_device(resident->agent, holding->id);
+    const struct tess_role *role = tess_resident_role(resident, holding->container);
+    struct tess_granted *granted = tess_grant_find(grant, holding->container);
+    if (!card || !role || (!granted && grant->container_count == TESS_MAX_ASKS))
+        return;
+    if (!granted)
+        granted = tess_grant_add_container(grant, role->container, TESS_CARD_WHOLE, role->lifetime);
+    int32_t mib = (int32_t)card->found.card.usable_mib;
+    if (!tess_granted_gpu(granted, card->found.card.uuid))
+        tess_granted_add_gpu(granted, card->found.card.uuid, mib, mib);
+}
+
+static void adopt(struct tess_resident *resident, const struct tess_device_holding *holdings, size_t count)
+{
+    tess_autogrant grant = { 0 };
+    tess_claims_translate(resident, &grant);
+    for (size_t i = 0; resident->claim.container_count == 0 && i < count; i++)
+        if (is_holding_of(&holdings[i], resident))
+            add_holding(&grant, resident, &holdings[i]);
+    if (grant.container_count == 0)
+        return;
+    grant.adopted = true;
+    tess_claims_restore(resident, &grant);
+    tess_agent_tell(resident->agent, resident, false, "GPUPodAdopted",
+                    "Tessera is taking the node's GPUs over; the pod keeps those that it has");
+}
+
+static int become_owner(struct tess_agent *agent, struct tess_error *err)
+{
+    tess_autobuffer ids = { 0 };
+    TESS_EACH_WORKLOAD (workload, agent)
+        if (workload->kind == TESS_UNSTAMPED && !workload->has_ended && !workload->tokens &&
+            (!workload->resident->offer_text || workload->resident->offer.adopted))
+            tess_buffer_printf(&ids, "%s\n", workload->id);
+    tess_autofree char *path = list_path(agent);
+    if (tess_file_replace(path, tess_buffer_text(&ids), ids.length, 0600, err) < 0)
+        return tess_error_code(err);
+    return tess_takeover_recall(agent, err);
+}
+
+static bool stock_plugin_answers(const struct tess_agent *agent)
+{
+    tess_autofree char *folder = tess_find_kubelet_folder(agent->options, "device-plugins");
+    tess_autofree char *socket = tess_format("%s/nvidia-gpu.sock", folder);
+    return tess_unix_answers(socket);
+}
+
+/* Gives what it waits for, or NULL when it is done. The stock plugin is left running until we could serve in
+ * its place. */
+static const char *take_over(struct tess_agent *agent, struct tess_error *err)
+{
+    const char *problem =
+        tess_driver_problem(agent) ? tess_driver_problem(agent) : tess_nri_problem(agent->nri);
+    if (problem)
+        return problem;
+    agent->displaces_stock = true;
+    if (!tess_agent_annotation(agent, TESS_TAKEN_OVER_ANNOTATION))
+        return "labelling the node";
+    if (stock_plugin_answers(agent)) {
+        agent->handover_began = 0;
+        return "the stock device plugin is still running; unless the GPU Operator runs it, remove it from "
+               "this node";
+    }
+    if (!agent->handover_began)
+        agent->handover_began = tess_monotonic_now();
+    const struct tess_device_holding *holdings = NULL;
+    size_t count = 0;
+    if (!tess_tokens_holdings(agent, agent->handover_began, &holdings, &count))
+        return "asking the kubelet which pods have GPUs";
+    bool recorded = true;
+    TESS_EACH_RESIDENT (resident, agent) {
+        if (tess_resident_is_active(resident) && !resident->hold && !resident->offer_text)
+            adopt(resident, holdings, count);
+        recorded &= !tess_grant_is_unrecorded(resident);
+    }
+    if (!recorded)
+        return "recording the GPUs of running pods";
+    if (become_owner(agent, err) < 0)
+        return err->text;
+    agent->handover_began = 0;
+    tess_agent_tell(agent, NULL, false, "GPUsTakenOver", "Tessera serves the node's GPUs");
+    return NULL;
+}
+
+/* The stock plugin would take its tokens for its cards, or it needs our limits. */
+static bool depends_on_us(const struct tess_resident *resident, const struct tess_device_holding *holdings,
+                          size_t count)
+{
+    TESS_EACH_WORKLOAD_OF (workload, resident)
+        if (!workload->has_ended && workload->kind == TESS_WITH_FRACTIONS)
+            return true;
+    if (resident->grant.adopted)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (is_holding_of(&holdings[i], resident) && !resident->is_finished)
+            return true;
+    return tess_resident_holds(resident) || (tess_resident_is_active(resident) && resident->offer_text);
+}
+
+static void hand_back(struct tess_agent *agent)
+{
+    /* Time for the kubelet and the scheduler to see that nothing new may come. */
+    if (!agent->handover_began)
+        agent->handover_began = tess_monotonic_now() + TESS_SECOND;
+    const struct tess_device_holding *holdings = NULL;
+    size_t count = 0;
+    if (!agent->knows_workloads || !tess_tokens_holdings(agent, agent->handover_began, &holdings, &count))
+        return;
+    TESS_EACH_RESIDENT (resident, agent)
+        if (depends_on_us(resident, holdings, count))
+            return;
+    tess_autofree char *path = list_path(agent);
+    if (unlink(path) < 0 && errno != ENOENT)
+        return;
+    tess_map_clear(&agent->adopted, NULL);
+    agent->owns_node = agent->is_handing_back = false;
+    agent->handover_began = 0;
+    tess_agent_tell(agent, NULL, false, "GPUsHandedBack",
+                    "The node's GPUs are the stock device plugin's again");
+}
+
+void tess_takeover_reconcile(struct tess_agent *agent)
+{
+    if (agent->options->enforce_only || !agent->node || !tess_watcher_is_current(agent->pod_watcher))
+        return;
+    const char *label = tess_agent_label(agent, TESS_HAND_BACK_LABEL);
+    bool unwanted = label && strcmp(label, "true") == 0;
+    if (unwanted != agent->is_unwanted)
+        agent->handover_began = 0;
+    agent->is_unwanted = unwanted;
+    agent->is_handing_back = agent->owns_node && unwanted;
+    struct tess_error err;
+    tess_replace(&agent->takeover_step, agent->owns_node || unwanted ? NULL : take_over(agent, &err));
+    if (agent->takeover_step)
+        tess_agent_wake(agent, tess_monotonic_now() + RECHECK_INTERVAL);
+    if (agent->is_handing_back)
+        hand_back(agent);
+    if (unwanted || agent->owns_node)
+        agent->displaces_stock = agent->owns_node;
+}

@@ -1,0 +1,9 @@
+/* companion.h: the files that are installed with the program. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/error.h"
+
+/* Looks beside the program, then in the libdir that the build was configured with. */
+int tess_companion_find(const char *name, char path[PATH_MAX], struct tess_error *err);
