@@ -31,7 +31,7 @@ class Card:
 
 @dataclass(frozen=True)
 class Holder:
-    """A process that keeps the driver loaded. Its pid is 0 if this process's pid namespace has none for it."""
+    """A process that keeps the driver loaded. Its pid is 0 if it has none in our pid namespace."""
 
     pid: int
     kind: str  # "cuda", "nvml" or "mps"
@@ -222,7 +222,7 @@ class Machine:
         return [limit for limit, exists in self._limits() if limit.soft_bytes and not exists]
 
     def killed_mps_clients(self) -> list[int]:
-        """The sm-sharing clients that died unterminated with work in flight, by the daemon's pids for them."""
+        """The sm-sharing clients that died unterminated with work in flight, as the daemon knew them."""
         return [int(pid) for pid in self._control("killed")]
 
     def _holders(self) -> list[Holder]:

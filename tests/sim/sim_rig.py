@@ -61,7 +61,8 @@ class Rig(Behaviour):
 
     def simulate(self, cards=None, **settings):
         cards = cards or [Card(1000, 100, uuid=each) for each in CARDS[:2]]
-        self.gpu = Machine(self.folder / "gpu", cards, **{"context_bytes": 0, "mps_server_bytes": 0, **settings})
+        settings = {"context_bytes": 0, "mps_server_bytes": 0, **settings}
+        self.gpu = Machine(self.folder / "gpu", cards, **settings)
         self.machine = self.gpu.environment(base={})
         self.pipes = Path(self.machine["CUDA_MPS_PIPE_DIRECTORY"])
 
@@ -107,8 +108,8 @@ class Rig(Behaviour):
 
     def try_control(self, *arguments, commands="", **variables):
         return subprocess.run([self.gpu.libraries / "nvidia-cuda-mps-control", *map(str, arguments)],
-                              env=self.environment(**variables), input=commands, capture_output=True, text=True,
-                              timeout=PATIENCE)
+                              env=self.environment(**variables), input=commands, capture_output=True,
+                              text=True, timeout=PATIENCE)
 
     def control(self, *arguments, **options):
         done = self.try_control(*arguments, **options)

@@ -1,9 +1,11 @@
 """The memory limits of cgroups, from driver r615."""
 
+import shutil
+
 from client import Buffer
 from cuda import MIB
 from harness import CARDS, for_each
-from sim_rig import NO_LIMIT, R615, Rig, remove_cgroup
+from sim_rig import NO_LIMIT, R615, Rig, after, remove_cgroup
 
 from sim.gpu import CgroupLimit
 
@@ -57,13 +59,24 @@ class Limits(Rig):
         self.holding(500)
         self.assert_room(second, 50 * MIB)
         self.assertEqual(get_limits(self.nvml(CARDS[0]), cgroup), (200 * MIB, 300 * MIB, 250 * MIB))
-        self.assertEqual(self.gpu.cgroup_limits(), [CgroupLimit(str(cgroup), 0, 200 * MIB, 300 * MIB, 250 * MIB)])
+        self.assertEqual(self.gpu.cgroup_limits(),
+                         [CgroupLimit(str(cgroup), 0, 200 * MIB, 300 * MIB, 250 * MIB)])
         first.client.kill()
         self.assert_room(second, 150 * MIB)
         self.set_limits(cgroup, 0, None)
         self.assert_room(second, 350 * MIB)
         self.set_limits(cgroup, 0, 1)
         self.assert_room(second.use_device(1), 1000 * MIB)
+
+    def test_on_an_older_kernel_a_process_finds_its_cgroup_by_the_mount(self):
+        if not shutil.which("strace"):
+            self.skipTest("needs strace")
+        cgroup = self.new_cgroup()
+        self.set_limits(cgroup, 0, 100)
+        cuda = self.program(through=[*after(f"echo 0 >{cgroup}/cgroup.procs"), "strace", "--trace=pidfd_open",
+                                     "--inject=pidfd_open:error=ENOSYS"])
+        self.assert_room(cuda, 100 * MIB)
+        self.assertIn("INJECTED", cuda.client.output())
 
     def test_managed_memory_is_not_charged(self):
         cuda = self.tenant(100, 100, 40)
@@ -76,10 +89,12 @@ class Limits(Rig):
     def test_only_the_newer_queries_show_the_limit(self):
         cgroup = self.new_cgroup()
         self.set_limits(cgroup, 100, 300)
-        cuda, nvml = self.holding(40, through=self.inside(cgroup)), self.nvml(CARDS[0], through=self.inside(cgroup))
+        cuda = self.holding(40, through=self.inside(cgroup))
+        nvml = self.nvml(CARDS[0], through=self.inside(cgroup))
         self.assertEqual(cuda.memory(), (260 * MIB, 300 * MIB))
         self.assertEqual(nvml.memory(), (300 * MIB, 0, 260 * MIB, 40 * MIB))
-        self.assertEqual((cuda.get("cuDeviceTotalMem_v2", 0), nvml.memory_v1().total), (1000 * MIB, 1100 * MIB))
+        self.assertEqual(cuda.get("cuDeviceTotalMem_v2", 0), 1000 * MIB)
+        self.assertEqual(nvml.memory_v1().total, 1100 * MIB)
         self.assertEqual(self.nvml(CARDS[0]).memory().total, 1100 * MIB)
 
     def test_a_soft_limit_outlives_its_cgroup_unless_it_was_cleared(self):
@@ -91,12 +106,14 @@ class Limits(Rig):
         remove_cgroup(careful)
         with self.fails_with(NOT_FOUND):
             self.set_limits(careless, 0, None)
-        self.assertEqual(self.gpu.leaked_soft_limits(), [CgroupLimit(str(careless), 0, 10 * MIB, 20 * MIB, 0)])
+        self.assertEqual(self.gpu.leaked_soft_limits(),
+                         [CgroupLimit(str(careless), 0, 10 * MIB, 20 * MIB, 0)])
         self.assertEqual(self.gpu.cgroup_limits(), [])
 
     def test_an_owner_gets_its_share_back_from_whoever_is_furthest_over(self):
         self.start_protocol_3()
-        modest, greedy, owner = self.tenant(400, 900, 450), self.tenant(100, 900, 400), self.tenant(500, 900, 100)
+        modest, greedy = self.tenant(400, 900, 450), self.tenant(100, 900, 400)
+        owner = self.tenant(500, 900, 100)
         with self.refused():
             owner.allocate(401 * MIB)
         greedy.synchronize()

@@ -14,10 +14,10 @@ NO_DEVICE, NVML_NOT_FOUND = 100, 6
 
 class Containers(Rig):
     def test_the_driver_needs_only_glibc(self):
+        allowed = ("libc.so", "libpthread.so", "ld-linux", "libasan", "libubsan", "libtsan")
         for name in "libcuda.so.1", "libnvidia-ml.so.1", "nvidia-cuda-mps-control":
-            sanitizers = ("libasan", "libubsan", "libtsan")
             self.assertEqual([each for each in needed_by(SIMULATED_DRIVER / name)
-                              if not each.startswith(("libc.so", "libpthread.so", "ld-linux", *sanitizers))], [])
+                              if not each.startswith(allowed)], [])
 
     def test_the_folder_has_a_default(self):
         self.need_namespaces()

@@ -32,7 +32,8 @@ class Inventory(Rig):
         split, whole = self.nvml(CARDS[0]), self.nvml(CARDS[1])
         self.assertEqual([pair(each, "nvmlDeviceGetMigMode") for each in (split, whole)], [(1, 1), (0, 0)])
         self.assertEqual(pair(whole, "nvmlDeviceGetCudaComputeCapability"), (7, 5))
-        self.assertEqual(split.status("nvmlDeviceGetUtilizationRates", split.device, Buffer("2I")), NOT_SUPPORTED)
+        with self.fails_with(NOT_SUPPORTED):
+            split.call("nvmlDeviceGetUtilizationRates", split.device, Buffer("2I"))
         cuda = self.driver()
         self.assertEqual((cuda.uuid(0), cuda.get("cuDeviceGetAttribute", 75, 0)), (CARDS[1], 7))
 
@@ -43,7 +44,8 @@ class Inventory(Rig):
         with self.fails_with(NOT_FOUND):
             text(nvml, "nvmlSystemGetProcessName", 2**30)
 
-    @for_each(fault={"version": dict(driver_version="new"), "capability": dict(cards=[Card(compute_capability="9")])})
+    @for_each(fault={"version": dict(driver_version="new"),
+                     "capability": dict(cards=[Card(compute_capability="9")])})
     def test_a_faulty_description_is_explained(self, fault):
         self.simulate(**fault)
         cuda = Cuda(self.start())
@@ -76,7 +78,8 @@ class Events(Rig):
 
 
 class Failures(Rig):
-    @for_each(fault={"lost": (Machine.lose_card, LOST, LOST), "reset": (Machine.require_reset, RESET_REQUIRED, 0)})
+    @for_each(fault={"lost": (Machine.lose_card, LOST, LOST),
+                     "reset": (Machine.require_reset, RESET_REQUIRED, 0)})
     def test_one_card_fails_and_recovers(self, fault):
         cause, code, look_up = fault
         nvml, victim, neighbour = self.nvml(CARDS[0]), self.holding(5), self.driver().use_device(1)
@@ -110,7 +113,8 @@ class Failures(Rig):
         self.gpu.hide_process_memory(False)
         self.gpu.fail_process_lists()
         self.assertEqual(nvml.processes()[0], NOT_SUPPORTED)
-        self.assertEqual(nvml.status("nvmlDeviceGetProcessUtilization", nvml.device, 0, Buffer("I"), 0), NOT_SUPPORTED)
+        with self.fails_with(NOT_SUPPORTED):
+            nvml.call("nvmlDeviceGetProcessUtilization", nvml.device, 0, Buffer("I"), 0)
         self.gpu.fail_process_lists(0)
         self.assertEqual(nvml.processes()[2], {pid: 5 * MIB})
 
@@ -139,8 +143,8 @@ class Failures(Rig):
         nvml.call("nvmlInit_v2")
         nvml.call("nvmlShutdown")
         self.assertCountEqual(self.gpu.driver_holders(), [
-            Holder(nvml.client.pid, "nvml"), Holder(other.client.pid, "nvml"), Holder(cuda.client.pid, "cuda"),
-            Holder(daemon.pid, "mps")])
+            Holder(nvml.client.pid, "nvml"), Holder(other.client.pid, "nvml"),
+            Holder(cuda.client.pid, "cuda"), Holder(daemon.pid, "mps")])
         nvml.call("nvmlShutdown")
         other.client.kill()
         cuda.client.kill()

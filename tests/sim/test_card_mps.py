@@ -34,7 +34,8 @@ class Classic(Rig):
         self.control("-d")
         self.cleanup.callback(self.try_control, commands="quit -t 0\n")
         self.assertIn("already running", self.try_control("-d").stderr)
-        self.assertEqual(self.ask("get_default_active_thread_percentage\nnonsense"), ["100.0", "Invalid command"])
+        self.assertEqual(self.ask("get_default_active_thread_percentage\nnonsense"),
+                         ["100.0", "Invalid command"])
         self.ask("quit")
         self.assertEqual(list(self.pipes.iterdir()), [])
         wait_until(lambda: not self.gpu.driver_holders(), "it has ended")
@@ -119,7 +120,8 @@ class Classic(Rig):
         with self.fails_with(RPC_FAILURE):
             cuda.synchronize()
         pid = self.holding(1).client.pid
-        self.assertEqual((self.nvml(CARDS[0]).processes(MPS_LIST)[2], self.gpu.used_bytes()), ({pid: MIB}, MIB))
+        self.assertEqual(self.nvml(CARDS[0]).processes(MPS_LIST)[2], {pid: MIB})
+        self.assertEqual(self.gpu.used_bytes(), MIB)
 
     def test_quit_waits_for_the_clients_and_takes_no_more(self):
         daemon, cuda = self.start_daemon(), self.program()
@@ -179,7 +181,8 @@ class Protocol3(Rig):
         server = int(self.control("server", "list", CSV)[0].split(",")[1])
         self.assertEqual(nvml.processes()[2], {slicer.client.pid: 2 * MIB, server: 0})
         self.assertEqual(nvml.processes(MPS_LIST)[2], {sharer.client.pid: MIB})
-        self.assertEqual(self.control("client", "list", CSV), [f"{sharer.client.pid},shared,{CARDS[0]},default"])
+        self.assertEqual(self.control("client", "list", CSV),
+                         [f"{sharer.client.pid},shared,{CARDS[0]},default"])
         self.assertEqual(len(self.control("-p", "3", "client", "list", "--all", "--format=csv")), 3)
         daemon.kill()
         daemon.wait()
@@ -233,5 +236,6 @@ class Protocol3(Rig):
             "active_thread_percentage = 50": "expected a string", "[servers.]": "a name has",
         }.items():
             done = self.try_control("-p", "3", "-f", "-a", self.configuration(ACCOUNTING + line))
-            self.assertEqual((done.returncode, f"mps.toml:11: {fault}" in done.stderr), (1, True), done.stderr)
+            self.assertEqual(done.returncode, 1)
+            self.assertIn(f"mps.toml:11: {fault}", done.stderr)
         self.assertEqual(list(self.pipes.rglob("control")), [])

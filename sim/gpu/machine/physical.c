@@ -52,7 +52,7 @@ sim_result sim_physical_fault(void)
 
 static inline bool take(unsigned card, uint64_t bytes, bool managed)
 {
-    const uint64_t capacity = sim_described()->cards[card].usable_bytes;
+    const uint64_t capacity = sim_own_cards[card].usable_bytes;
     if (bytes > capacity || !sim_seat_lock_own())
         return false;
     struct sim_usage *usage = &sim_state->cards[card];

@@ -12,6 +12,7 @@
 #include "base/macros.h"
 
 struct sim_seat *sim_own_seat;
+const struct sim_card *sim_own_cards;
 static pthread_key_t watcher;
 
 static unsigned number_of(const struct sim_seat *seat)
@@ -52,7 +53,7 @@ static bool empty_if_dead(struct sim_seat *seat)
     if (!seat->watched) {
         if (sim_record_owner(SIM_SHELF_SEATS, number_of(seat)) < 0)
             seat->pid = 0;
-    } else if (pthread_mutex_trylock(&seat->watch) == EOWNERDEAD) {
+    } else if (sim_try_robust(&seat->watch) == EOWNERDEAD) {
         seat->pid = 0;
         pthread_mutex_unlock(&seat->watch);
     }
@@ -134,6 +135,7 @@ uint64_t sim_physical_join(enum sim_role role)
 {
     if (pthread_key_create(&watcher, end_watch) != 0 || pthread_atfork(NULL, NULL, forget_parents_seat) != 0)
         return 0;
+    sim_own_cards = sim_described()->cards;
     const uint64_t cgroup = sim_driver_is_r615() ? sim_cgroup_own() : 0;
     sim_state_lock();
     sim_seats_clear_out_the_dead();

@@ -4,6 +4,8 @@
 #include "machine/state.h"
 
 extern __attribute__((visibility("hidden"))) struct sim_seat *sim_own_seat; /* NULL until it has joined */
+extern __attribute__((visibility("hidden")))
+const struct sim_card *sim_own_cards; /* saves allocations a call */
 
 #define SIM_EACH_SEAT(seat)                                                                              \
     for (struct sim_seat * (seat) = sim_state->seats; (seat) < sim_state->seats + sim_state->seat_count; \

@@ -1,6 +1,7 @@
 #include "machine/state.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -90,7 +91,7 @@ void sim_state_lock_slowly(int first_result)
             sched_yield();
         else
             usleep(100);
-        result = pthread_mutex_trylock(&sim_state->lock);
+        result = sim_try_robust(&sim_state->lock);
     }
     if (result == EOWNERDEAD) {
         add_up();

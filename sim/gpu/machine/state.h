@@ -5,9 +5,11 @@
  * anywhere. What is atomic may be read without that lock. */
 #pragma once
 
-#include <fcntl.h>
+#include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/types.h>
 
 #include "machine/cgroups.h"
 #include "machine/events.h"
@@ -62,9 +64,17 @@ extern __attribute__((visibility("hidden"))) struct sim_state *sim_state;
 void sim_state_init_robust(pthread_mutex_t *mutex);
 void sim_state_lock_slowly(int first_result);
 
+/* A held mutex is not even tried. If a thread is killed while it tries, the kernel takes it for the owner
+ * when their thread ids are equal, as they often are in two containers. */
+static inline int sim_try_robust(pthread_mutex_t *mutex)
+{
+    const bool held = __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK;
+    return held ? EBUSY : pthread_mutex_trylock(mutex);
+}
+
 static inline void sim_state_lock(void)
 {
-    const int result = pthread_mutex_trylock(&sim_state->lock);
+    const int result = sim_try_robust(&sim_state->lock);
     if (result != 0)
         sim_state_lock_slowly(result);
 }

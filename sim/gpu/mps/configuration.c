@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "machine/description.h"
 #include "mps/commands.h"
@@ -20,7 +21,7 @@ struct table {
 static char *trimmed(char *text)
 {
     text += strspn(text, " \t");
-    for (size_t length = strlen(text); length > 0 && strchr(" \t\r", text[length - 1]); length--)
+    for (size_t length = strlen(text); length > 0 && strchr(" \t", text[length - 1]); length--)
         text[length - 1] = '\0';
     return text;
 }
@@ -109,7 +110,7 @@ int sim_apply_configuration(const char *path, struct tess_error *err)
 {
     tess_autobuffer text = { 0 };
     struct table table = { NONE, NULL };
-    if (tess_file_read(path, SIM_MIB, &text, err) < 0)
+    if (tess_file_read(path, SIM_MIB, &text, err) < 0 || tess_text_decode(path, &text, err) < 0)
         return tess_error_code(err);
     char *rest = text.data;
     for (unsigned number = 1; rest; number++)
