@@ -183,20 +183,15 @@ static int starting(void *context, const struct tess_nri_container *container, s
 {
     struct tess_workload *workload = meet(context, container);
     tess_stopper_audit(workload);
+    tess_agent_poke(context);
     return workload->stop_cause ? tess_fail(err, -EPERM, "Tessera: %s", workload->stop_cause) : 0;
 }
 
-static void started(void *context, TESS_UNUSED const char *id, TESS_UNUSED int32_t pid)
-{
-    tess_agent_poke(context);
-}
-
-static bool stopped(void *context, const char *id)
+static void stopped(void *context, const char *id)
 {
     struct tess_workload *workload = find(context, id);
     if (workload)
         end_workload(workload);
-    return false;
 }
 
 static void removed(void *context, const char *id)
@@ -209,8 +204,8 @@ static void removed(void *context, const char *id)
 void tess_workloads_connect(struct tess_agent *agent)
 {
     agent->nri_paths = tess_nri_candidates(agent->options);
-    struct tess_nri_handlers handlers = { synchronize, tess_agent_poke, create, started,
-                                          stopped,     removed,         agent,  starting };
+    struct tess_nri_handlers handlers = { synchronize, tess_agent_poke, create, starting,
+                                          stopped,     removed,         agent };
     agent->nri = tess_nri_new(agent->loop, (const char *const *)agent->nri_paths, handlers);
 }
 

@@ -119,12 +119,6 @@ void tess_nri_free(struct tess_nri *nri)
     free(nri);
 }
 
-void tess_nri_release(struct tess_nri *nri, const char *id)
-{
-    if (nri->session)
-        tess_nri_session_release(nri->session, id);
-}
-
 const char *tess_nri_problem(const struct tess_nri *nri)
 {
     return nri->session && tess_nri_session_is_synchronized(nri->session) ? NULL : nri->problem.text;

@@ -42,24 +42,20 @@ struct tess_nri_handlers {
      * removed() follows. */
     int (*create)(void *context, const struct tess_nri_container *container, struct tess_edits *edits,
                   struct tess_error *err);
-    void (*started)(void *context, const char *id, int32_t pid);
 
-    /* It has ended. Returning true holds the answer until tess_nri_release(), or for a quarter of a second;
-     * containerd 1.7 removes the cgroup without waiting for it. It may come twice, or not at all. */
-    bool (*stopped)(void *context, const char *id);
+    /* Also for a container that neither of the above was told of. On a failure containerd fails the start;
+     * CRI-O only logs it. */
+    int (*starting)(void *context, const struct tess_nri_container *container, struct tess_error *err);
+
+    /* It has ended, and its cgroup may be gone. This may come twice, or not at all. */
+    void (*stopped)(void *context, const char *id);
     void (*removed)(void *context, const char *id);
     void *context;
-
-    /* Optional, just before started(), also for a container that neither synchronize() nor create() was told
-     * of. On a failure containerd fails the start; CRI-O only logs it. */
-    int (*starting)(void *context, const struct tess_nri_container *container, struct tess_error *err);
 };
 
 /* Tries each of the paths, which end with NULL and must outlive the plugin, until one answers. */
 struct tess_nri *tess_nri_new(struct event_base *loop, const char *const *socket_paths,
                               struct tess_nri_handlers handlers);
 void tess_nri_free(struct tess_nri *nri); /* calls nothing; accepts NULL */
-
-void tess_nri_release(struct tess_nri *nri, const char *id); /* does nothing unless that answer is held */
 
 const char *tess_nri_problem(const struct tess_nri *nri); /* NULL while it is synchronised */

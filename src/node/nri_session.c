@@ -13,7 +13,6 @@
 #define HANDSHAKE_TIMEOUT (30 * TESS_SECOND)
 #define HANDSHAKE_TICK (100 * TESS_MILLISECOND)
 #define DEFAULT_REQUEST_TIMEOUT (2 * TESS_SECOND)
-#define LONGEST_HOLD (250 * TESS_MILLISECOND)
 
 static const char PLUGIN_SERVICE[] = "nri.pkg.api.v1alpha1.Plugin";
 static const char RUNTIME_SERVICE[] = "nri.pkg.api.v1alpha1.Runtime";
@@ -38,10 +37,6 @@ struct tess_nri_session {
     int64_t connected_at, request_timeout;
     int64_t quiet_at;        /* when the runtime was last seen not to have begun Synchronize */
     struct tess_buffer list; /* Synchronize's parts end to end, which protobuf reads as one message */
-
-    char *held_id;
-    uint32_t held_stream;
-    struct tess_timer hold;
 };
 
 /* A request that is being handled. */
@@ -121,55 +116,19 @@ static int create(const struct call *call, struct tess_error *err)
     return answer(call, &created);
 }
 
-static void release(void *context)
-{
-    struct tess_nri_session *session = context;
-    if (session->held_id)
-        tess_ttrpc_answer(session->link, session->held_stream, NULL);
-    free(session->held_id);
-    session->held_id = NULL;
-    tess_timer_stop(&session->hold);
-}
-
-void tess_nri_session_release(struct tess_nri_session *session, const char *id)
-{
-    if (session->held_id && strcmp(session->held_id, id) == 0)
-        release(session);
-}
-
-static int stop(const struct call *call, const char *id)
-{
-    struct tess_nri_session *session = call->session;
-    release(session);
-    /* Held first, since the handler itself may release it. */
-    session->held_id = tess_strdup(id);
-    session->held_stream = call->request->stream;
-    tess_timer_start(&session->hold, TESS_MIN(LONGEST_HOLD, session->request_timeout / 2));
-    if (!session->handlers->stopped(session->handlers->context, id))
-        release(session);
-    return 0;
-}
-
-static int start(const struct call *call, const NriPod *pod, const NriContainer *subject,
-                 struct tess_error *err)
-{
-    const struct tess_nri_handlers *handlers = call->session->handlers;
-    struct tess_nri_container container = tess_nri_describe(call->arena, pod, subject);
-    if (handlers->starting && handlers->starting(handlers->context, &container, err) < 0)
-        return tess_error_code(err);
-    handlers->started(handlers->context, container.id, container.pid);
-    return answer(call, NULL);
-}
-
 static int report(const struct call *call, int32_t event, const NriPod *pod, const NriContainer *container,
                   struct tess_error *err)
 {
-    if (container && event == EVENT_START)
-        return start(call, pod, container, err);
-    if (container && event == EVENT_STOP)
-        return stop(call, container->id);
-    if (container && event == EVENT_REMOVE)
-        call->session->handlers->removed(call->session->handlers->context, container->id);
+    const struct tess_nri_handlers *handlers = call->session->handlers;
+    if (container && event == EVENT_START) {
+        struct tess_nri_container described = tess_nri_describe(call->arena, pod, container);
+        if (handlers->starting(handlers->context, &described, err) < 0)
+            return tess_error_code(err);
+    } else if (container && event == EVENT_STOP) {
+        handlers->stopped(handlers->context, container->id);
+    } else if (container && event == EVENT_REMOVE) {
+        handlers->removed(handlers->context, container->id);
+    }
     return answer(call, NULL);
 }
 
@@ -269,7 +228,6 @@ struct tess_nri_session *tess_nri_session_new(struct event_base *loop, int fd,
         .request_timeout = DEFAULT_REQUEST_TIMEOUT,
     };
     session->connected_at = session->quiet_at = tess_monotonic_now();
-    tess_timer_init(&session->hold, loop, release, session);
     tess_timer_init(&session->handshake, loop, on_handshake_tick, session);
     tess_timer_start(&session->handshake, HANDSHAKE_TICK);
 
@@ -291,8 +249,6 @@ void tess_nri_session_free(struct tess_nri_session *session)
         return;
     tess_ttrpc_free(session->link);
     tess_timer_stop(&session->handshake);
-    tess_timer_stop(&session->hold);
     tess_buffer_free(&session->list);
-    free(session->held_id);
     free(session);
 }

@@ -14,4 +14,3 @@ struct tess_nri_session *tess_nri_session_new(struct event_base *loop, int fd,
 void tess_nri_session_free(struct tess_nri_session *session); /* calls nothing; accepts NULL */
 
 bool tess_nri_session_is_synchronized(const struct tess_nri_session *session);
-void tess_nri_session_release(struct tess_nri_session *session, const char *id);

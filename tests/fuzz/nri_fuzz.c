@@ -1,7 +1,6 @@
 /* The runtime's side of an NRI connection. After a first byte from 'a' to 'f', the rest is the payload of one
  * method, soundly framed. After any other, it is the whole stream. */
 #include <errno.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "fuzz.h"
@@ -57,20 +56,9 @@ static int create(void *context, const struct tess_nri_container *container, str
     return starting(context, container, err);
 }
 
-static void started(void *context, const char *id, int32_t pid)
+static void gone(void *context, const char *id)
 {
-    REQUIRE(((struct plugin *)context)->is_synchronized && id && pid >= 0);
-}
-
-static bool stopped(void *context, const char *id)
-{
-    started(context, id, 0);
-    return strlen(id) % 2;
-}
-
-static void removed(void *context, const char *id)
-{
-    tess_nri_session_release(((struct plugin *)context)->session, id);
+    REQUIRE(((struct plugin *)context)->is_synchronized && id);
 }
 
 static void ended(void *context, const struct tess_error *why)
@@ -95,8 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                     nri_request(3, methods[method], said));
 
     struct plugin plugin = { 0 };
-    struct tess_nri_handlers handlers = { synchronize, NULL,    create,  started,
-                                          stopped,     removed, &plugin, starting };
+    struct tess_nri_handlers handlers = { synchronize, NULL, create, starting, gone, gone, &plugin };
     int theirs = -1, ours = peer_pair(&theirs);
     plugin.session = tess_nri_session_new(peer_loop(), theirs, &handlers, ended, &plugin);
     peer_say_all(ours, said, said.length / (1 + data[0] % 8) + 1);

@@ -20,7 +20,6 @@ static struct {
     struct tess_buffer heard;
     void (*edit)(struct tess_edits *edits);
     const char *refusal;
-    bool holds;
     unsigned list_microseconds;
 } rig;
 
@@ -70,15 +69,9 @@ static inline int on_create(void *context, const struct tess_nri_container *cont
     return on_starting(context, container, err);
 }
 
-static inline void on_started(TESS_UNUSED void *context, const char *id, int32_t pid)
-{
-    tess_buffer_printf(&rig.heard, "(started %s %d)", id, pid);
-}
-
-static inline bool on_stopped(TESS_UNUSED void *context, const char *id)
+static inline void on_stopped(TESS_UNUSED void *context, const char *id)
 {
     tess_buffer_printf(&rig.heard, "(stopped %s)", id);
-    return rig.holds;
 }
 
 static inline void on_removed(TESS_UNUSED void *context, const char *id)
@@ -159,8 +152,8 @@ static inline int set_up(TESS_UNUSED void **state)
     rig.fd = -1;
     rig.listener = peer_listen(rig.paths[1]);
     rig.nri = tess_nri_new(peer_loop(), rig.paths,
-                           (struct tess_nri_handlers){ on_synchronize, on_disconnected, on_create, on_started,
-                                                       on_stopped, on_removed, NULL, on_starting });
+                           (struct tess_nri_handlers){ on_synchronize, on_disconnected, on_create,
+                                                       on_starting, on_stopped, on_removed, NULL });
     return 0;
 }
 

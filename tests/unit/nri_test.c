@@ -1,7 +1,5 @@
 #include "nri_runtime.h"
 
-#include <sys/socket.h>
-
 static void assert_problem(const char *text)
 {
     const char *problem = tess_nri_problem(rig.nri);
@@ -61,8 +59,8 @@ TEST(events_arrive_in_either_dialect_and_without_their_pod)
         struct bytes payload;
         const char *heard;
     } cases[] = {
-        { "StateChange", JOIN(number(1, 6), nested(3, bare)), "[c //main  9](started c 9)" },
-        { "StartContainer", subject(number(12, 9)), "[c ml/train/main uid 9 gpu-fraction=0.5](started c 9)" },
+        { "StateChange", JOIN(number(1, 6), nested(3, bare)), "[c //main  9]" },
+        { "StartContainer", subject(number(12, 9)), "[c ml/train/main uid 9 gpu-fraction=0.5]" },
         { "StopContainer", nested(2, bare), "(stopped c)" },
         { "StateChange", JOIN(number(1, 11), nested(3, bare)), "(removed c)" },
         { "RemoveContainer", nested(2, bare), "(removed c)" },
@@ -85,34 +83,14 @@ TEST(a_start_can_be_refused)
     assert_heard("[c //main  0]");
 }
 
-TEST(a_held_stop_is_answered_on_release_or_in_the_end)
-{
-    synchronize();
-    rig.holds = true;
-    uint32_t held = send_request("StopContainer", subject(NOTHING));
-    uint32_t next = send_request("Shutdown", NOTHING);
-    assert_bytes(read_response(next), NOTHING);
-    tess_nri_release(rig.nri, "c");
-    char byte;
-    assert_int_equal(recv(rig.fd, &byte, 1, MSG_PEEK), 1);
-    assert_bytes(read_response(held), NOTHING);
-
-    tess_nri_release(rig.nri, "c");
-    assert_bytes(ask("StopContainer", subject(NOTHING)), NOTHING);
-}
-
 TEST(it_waits_for_the_runtime_and_returns_after_a_break)
 {
     synchronize();
-    rig.holds = true;
-    send_request("StopContainer", subject(NOTHING));
-    WAIT_UNTIL(rig.heard.length);
     close(rig.listener);
     close(rig.fd);
     WAIT_UNTIL(tess_nri_problem(rig.nri) &&
                strstr(tess_nri_problem(rig.nri), "nri.sock: Connection refused"));
-    assert_heard("(stopped c)(lost)");
-    tess_nri_release(rig.nri, "c");
+    assert_heard("(lost)");
     unlink(rig.paths[1]);
     WAIT_UNTIL(strstr(tess_nri_problem(rig.nri), "has NRI turned off"));
     assert_problem(rig.paths[0]);
@@ -179,7 +157,6 @@ int main(void)
         NRI_TEST(frames_may_be_cut_anywhere_and_interleave),
         NRI_TEST(events_arrive_in_either_dialect_and_without_their_pod),
         NRI_TEST(a_start_can_be_refused),
-        NRI_TEST(a_held_stop_is_answered_on_release_or_in_the_end),
         NRI_TEST(it_waits_for_the_runtime_and_returns_after_a_break),
         NRI_TEST(a_late_answer_to_the_list_is_not_trusted),
         NRI_TEST(a_malformed_stream_ends_the_connection_and_says_why),
