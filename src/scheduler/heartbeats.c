@@ -8,9 +8,8 @@
 #include "kube/names.h"
 
 #define FIRST_LIST_PATIENCE (5 * TESS_SECOND)
-#define CLOCK_SKEW (300 * TESS_SECOND)   /* allowed for, the one time that a node's clock must be believed */
-#define PAUSE_PER_LEASE TESS_MILLISECOND /* between lists, so that a run of deaths does not load the server \
-                                          */
+#define CLOCK_SKEW (300 * TESS_SECOND)   /* allowed for, the one time that a node's clock is believed */
+#define PAUSE_PER_LEASE TESS_MILLISECOND /* between lists, so that many deaths do not load the server */
 #define DEFAULT_LEASE_SECONDS 40
 #define NEVER INT64_MAX
 

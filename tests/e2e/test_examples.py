@@ -1,4 +1,4 @@
-"""The demo, the sandbox and the example role, used as their instructions say."""
+"""The demo and the sandbox, used as their instructions say."""
 
 import json
 import os
@@ -8,9 +8,8 @@ import subprocess
 import sys
 
 import pytest
-from scene import MOST
 
-from sim.cluster import L40S, node, pod, wait_for
+from sim.cluster import wait_for
 from sim.cluster.workspace import ROOT, find_program
 
 DEMO = [sys.executable, "-m", "sim.cluster.demo"]
@@ -73,15 +72,3 @@ def test_the_sandbox_runs_deployments_and_jobs_until_it_is_stopped(env):
     finally:
         assert "stopped" in sandbox("stop")
     assert "No sandbox" in sandbox("stop")
-
-
-def test_the_example_role_is_enough(scene, cluster, run_with):
-    cluster.kubectl("apply", "-f", str(ROOT / "examples/rbac.yaml"))
-    token = cluster.service_account_token("kube-system", "tessera-scheduler")
-    kubeconfig = cluster.write_kubeconfig({"token": token})
-    scheduler = run_with(node("n", [L40S]), kubeconfig=kubeconfig, leader_elect=True)
-    scene.events(scene.place(pod("first", MOST)), "Scheduled")
-    scene.refuse(pod("second", MOST))
-    scene.events(pod("second"), "FailedScheduling")
-    assert scheduler.process.stop() == 0
-    assert "forbidden" not in scheduler.process.log().lower()

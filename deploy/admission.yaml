@@ -1,0 +1,162 @@
+# Nobody forges a grant, or gets a GPU around the scheduler. Needs Kubernetes 1.30.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: tessera-grants}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # The system namespaces. Keep them the same as the agent's.
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [gpu-operator, gpu-operator-resources, tessera]
+    # Each of these can carry a pod's annotations.
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [pods, pods/status, pods/ephemeralcontainers, pods/resize, pods/binding, bindings]
+  matchConditions:
+    - name: not-a-kubelets-report
+      expression: >-
+        !(has(request.subResource) && request.subResource == 'status' &&
+          'system:nodes' in request.userInfo.groups)
+  variables:
+    # For --enforce-only, add whoever assigns the GPUs, such as 'system:serviceaccount:kai-scheduler:binder'.
+    - name: writers
+      expression: >-
+        ['system:serviceaccount:tessera:tessera-scheduler', 'system:serviceaccount:tessera:tessera-agent']
+    - name: trusted
+      expression: request.userInfo.username in variables.writers
+    - name: after
+      expression: "has(object.metadata.annotations) ? object.metadata.annotations : {}"
+    - name: before
+      expression: >-
+        oldObject != null && has(oldObject.metadata.annotations) ? oldObject.metadata.annotations : {}
+    - name: written
+      expression: variables.after.filter(k, !(k in variables.before) || variables.before[k] != variables.after[k])
+    - name: forged
+      expression: >-
+        (variables.written + variables.before.filter(k, !(k in variables.after))).filter(k,
+          k in ['tessera.dev/grant', 'tessera.dev/grant-applied'] || k.endsWith('.gpus.devices'))
+    - name: marks
+      expression: variables.written.filter(k, k in ['tessera.dev/tokens', 'tessera.dev/stamp'])
+    - name: cdi
+      expression: variables.written.filter(k, k.startsWith('cdi.k8s.io/') || k.startsWith('nvidia.cdi.k8s.io'))
+    - name: hasNode
+      expression: request.kind.kind == 'Pod' && has(dyn(object).spec.nodeName)
+    - name: asksWhole
+      expression: >-
+        (dyn(object).spec.containers + (has(dyn(object).spec.initContainers) ? dyn(object).spec.initContainers : []))
+          .exists(c, has(c.resources) && has(c.resources.limits) && 'nvidia.com/gpu' in c.resources.limits &&
+                     string(c.resources.limits['nvidia.com/gpu']) != '0')
+    # Whether it has a fraction or a grant: [before, after].
+    - name: asksPart
+      expression: >-
+        [variables.before, variables.after].map(notes, notes.exists(k, notes[k] != '' &&
+          (k in ['gpu-fraction', 'gpu-memory', 'tessera.dev/grant'] || k.startsWith('nvidia.com/container.') &&
+           (k.endsWith('.gpu-memory.request') || k.endsWith('.gpu-memory.limit')))))
+    - name: plainMirrorPod
+      expression: >-
+        'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in variables.after &&
+        variables.hasNode && !variables.asksWhole && !variables.asksPart[1]
+  validations:
+    - expression: variables.trusted || size(variables.forged) == 0 || variables.plainMirrorPod
+      reason: Forbidden
+      messageExpression: >-
+        'annotation ' + variables.forged[0] + ' says which GPUs a pod was given, and only Tessera writes it: ' +
+        'leave it out of a new pod, and as it is on an existing one. To resize a pod, edit its request or limit'
+    - expression: size(variables.marks) == 0 || variables.plainMirrorPod
+      reason: Forbidden
+      messageExpression: >-
+        'annotation ' + variables.marks[0] + ' is the agent\'s mark on containers, never on pods: remove it'
+    - expression: size(variables.cdi) == 0 || variables.plainMirrorPod
+      reason: Forbidden
+      messageExpression: >-
+        'annotation ' + variables.cdi[0] + ' could inject a GPU that nobody counts: remove it, and ask with ' +
+        'gpu-fraction, gpu-memory or the resource limit nvidia.com/gpu'
+    - expression: >-
+        variables.trusted || oldObject != null || !variables.hasNode || !(variables.asksWhole || variables.asksPart[1])
+      reason: Forbidden
+      message: >-
+        a pod with GPUs must go through a scheduler: remove spec.nodeName, and choose the node with a
+        nodeSelector on kubernetes.io/hostname
+    - expression: >-
+        variables.trusted || oldObject == null || size(variables.written) == 0 || !variables.hasNode ||
+        variables.asksPart[0] || !variables.asksPart[1] || variables.asksWhole
+      reason: Forbidden
+      message: "a pod that was placed without a GPU cannot be given one: make a new pod with these annotations"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: tessera-grants}
+spec:
+  policyName: tessera-grants
+  validationActions: [Deny]
+---
+# What RBAC cannot say about our own accounts. It applies to nobody else.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: tessera-accounts}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes, nodes/status, pods]
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [leases]
+  matchConditions:
+    - name: ours
+      expression: >-
+        request.userInfo.username in
+        ['system:serviceaccount:tessera:tessera-scheduler', 'system:serviceaccount:tessera:tessera-agent']
+  variables:
+    - name: isAgent
+      expression: request.userInfo.username.endsWith(':tessera-agent')
+    # A pod's token names its node. Empty for any other token, and for the scheduler.
+    - name: node
+      expression: >-
+        variables.isAgent && has(request.userInfo.extra) &&
+        'authentication.kubernetes.io/node-name' in request.userInfo.extra
+          ? request.userInfo.extra['authentication.kubernetes.io/node-name'][0] : ''
+    - name: versions
+      expression: "[dyn(oldObject), dyn(object)].filter(each, each != null)"
+    - name: images
+      expression: >-
+        variables.versions.map(pod, (pod.spec.containers + (has(pod.spec.initContainers) ? pod.spec.initContainers : []))
+          .map(c, has(c.image) ? c.image : ''))
+  validations:
+    - expression: request.kind.kind != 'Node' || variables.node in ['', request.name]
+      reason: Forbidden
+      messageExpression: >-
+        'the agent on ' + variables.node + ' may write only its own node: start it with --node-name=' + variables.node
+    - expression: >-
+        request.kind.kind != 'Pod' || variables.node == '' ||
+        variables.versions.all(pod, has(pod.spec.nodeName) && pod.spec.nodeName == variables.node)
+      reason: Forbidden
+      messageExpression: >-
+        'the agent on ' + variables.node + ' may write only pods on its own node: start it with --node-name=' +
+        variables.node
+    - expression: request.kind.kind != 'Pod' || variables.images[0] == variables.images[1]
+      reason: Forbidden
+      message: "Tessera's accounts may not change a pod's images: use another account"
+    - expression: >-
+        request.kind.kind != 'Lease' || !variables.isAgent || variables.versions.all(lease,
+          lease.metadata.name.startsWith('tessera-agent-') && (variables.node == '' ||
+            lease.metadata.name == 'tessera-agent-' + variables.node &&
+            has(lease.spec.holderIdentity) && lease.spec.holderIdentity == variables.node))
+      reason: Forbidden
+      message: "an agent may write only the Lease tessera-agent-<its node>: start it with that --node-name"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: tessera-accounts}
+spec:
+  policyName: tessera-accounts
+  validationActions: [Deny]

@@ -1,0 +1,47 @@
+# Replacing an agent touches no workload.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: tessera-agent, namespace: tessera}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: tessera-agent}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: tessera-agent}
+    spec:
+      serviceAccountName: tessera-agent
+      priorityClassName: system-node-critical
+      nodeSelector: {nvidia.com/gpu.present: "true"}
+      tolerations:
+        - operator: Exists
+      hostPID: true  # NVML and the runtime name processes by the host's ids.
+      containers:
+        - name: agent
+          image: localhost/tessera:0.1.0  # Yours, with libtessera-limit.so and tessera-hook beside tessera.
+          command: [tessera, agent, --node-name=$(NODE_NAME), --host-root=/host, "--listen=0.0.0.0:2112"]
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+          ports:
+            - {name: metrics, containerPort: 2112}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+          securityContext: {privileged: true, runAsUser: 0}
+          volumeMounts:
+            # The driver, and the sockets of the runtime and the kubelet, wherever the distribution keeps them.
+            - {name: host, mountPath: /host, mountPropagation: HostToContainer}
+            # The runtime mounts these into containers by the names that the agent knows them by.
+            - {name: state, mountPath: /var/lib/tessera}
+            - {name: run, mountPath: /run/tessera}
+            - {name: mps, mountPath: /run/nvidia-mps}
+      volumes:
+        - {name: host, hostPath: {path: /, type: Directory}}
+        - {name: state, hostPath: {path: /var/lib/tessera, type: DirectoryOrCreate}}
+        - {name: run, hostPath: {path: /run/tessera, type: DirectoryOrCreate}}
+        - {name: mps, hostPath: {path: /run/nvidia-mps, type: DirectoryOrCreate}}
