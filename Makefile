@@ -10,7 +10,7 @@ FUZZ_SECONDS = 60
 # Only root can run a real node, so nobody else installs one.
 NODE = $(if $(filter 0,$(shell id -u)),node)
 
-.PHONY: all demo sandbox sandbox-map sandbox-stop test sanitize tsan fuzz lint format bench kill-test gpu-check clean
+.PHONY: all demo demo-node sandbox sandbox-map sandbox-stop test sanitize tsan fuzz lint format bench kill-test gpu-check clean
 .NOTPARALLEL:
 
 all:
@@ -22,6 +22,11 @@ demo:
 	@scripts/build build
 	@scripts/python -m sim.cluster.demo
 	@scripts/python -m sim.limit_demo
+
+demo-node:
+	@scripts/install-deps build cluster $(NODE)
+	@scripts/build build
+	@scripts/python -m sim.node.confine scripts/python -m sim.node.demo
 
 sandbox:
 	@scripts/install-deps build cluster
@@ -68,12 +73,13 @@ format:
 
 # Goes on after a missed target, so that one run gives every figure.
 bench:
-	@scripts/install-deps build cluster
+	@scripts/install-deps build cluster $(NODE)
 	@scripts/build build
 	@ninja -C build $(BENCH_PROGRAMS) bench/limit_probe
 	@status=0; \
 	for each in $(BENCH_PROGRAMS); do build/$$each $(if $(OPENB),"$(OPENB)") || status=1; echo; done; \
 	for each in $(BENCH_SCRIPTS); do scripts/python -m bench.$$each || status=1; echo; done; \
+	scripts/python -m sim.node.confine --if-possible scripts/python -m bench.agent || status=1; \
 	exit $$status
 
 clean: $(if $(wildcard .sandbox),sandbox-stop)
