@@ -44,6 +44,12 @@ def test_processes_and_cgroups_go_when_the_owner_is_killed():
     wait_for(lambda: not node_cgroups() and not Path(f"/proc/{sleeper}").exists(), "everything to go")
 
 
+def test_the_demo_runs_its_own_node_beside_another_and_leaves_nothing(node):
+    shown = subprocess.check_output([*CONFINE, sys.executable, "-m", "sim.node.demo"], text=True)
+    assert shown.count("OUT OF MEMORY") == 1 and "GPUMemoryCalledBack" in shown
+    assert not node_cgroups() and node.kubelet.exit_status() is None and node.kubectl("get", "pods") == ""
+
+
 @pytest.mark.parametrize("outer, reason", [("", "not started by"), (None, "are the machine's own")])
 def test_a_node_refuses_to_start_unless_it_finds_itself_confined(monkeypatch, outer, reason):
     monkeypatch.setenv(confinement.OUTER_NAMESPACES,

@@ -83,6 +83,22 @@ def test_only_the_programs_that_path_lacks_are_downloaded_and_only_once(machine)
     assert (again.returncode, again.stdout, again.stderr) == (0, "", "")
 
 
+def test_a_program_that_conda_has_already_brought_is_only_linked(machine):
+    kubelet = machine.deps / "conda/bin/kubelet"
+    kubelet.parent.mkdir(parents=True)
+    kubelet.touch(0o755)
+    machine.add_program("mamba", "exit 1")
+    done = machine.run("install-kubernetes", "kubelet")
+    assert (done.returncode, done.stdout) == (0, "") and (machine.deps / "bin/kubelet").samefile(kubelet)
+
+
+@pytest.mark.parametrize("version, enough", [("1.6.20~ds1", False), ("1.7.24~ds1", True), ("v2.0.5", True)])
+def test_the_system_s_containerd_is_enough_only_if_it_has_nri(machine, version, enough):
+    machine.add_program("containerd", f"echo containerd github.com/containerd/containerd {version} 1a2b3c")
+    done = machine.run("install-containerd")
+    assert done.returncode == 0 and ("needs containerd 1.7 or later" in done.stdout) != enough
+
+
 @pytest.mark.parametrize("damaged, program", [
     ("kube-apiserver", "kube-apiserver"), ("kubectl.sha256", "kubectl"), (f"{ETCD}.tar.gz", "etcd"),
     ("SHA256SUMS", "etcd"),
