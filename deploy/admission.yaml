@@ -146,10 +146,11 @@ spec:
     - expression: request.kind.kind != 'Pod' || variables.images[0] == variables.images[1]
       reason: Forbidden
       message: "Tessera's accounts may not change a pod's images: use another account"
+    # A node name too long to fit in its Lease's is replaced there by a hash.
     - expression: >-
         request.kind.kind != 'Lease' || !variables.isAgent || variables.versions.all(lease,
           lease.metadata.name.startsWith('tessera-agent-') && (variables.node == '' ||
-            lease.metadata.name == 'tessera-agent-' + variables.node &&
+            (lease.metadata.name == 'tessera-agent-' + variables.node || size(variables.node) > 239) &&
             has(lease.spec.holderIdentity) && lease.spec.holderIdentity == variables.node))
       reason: Forbidden
       message: "an agent may write only the Lease tessera-agent-<its node>: start it with that --node-name"

@@ -127,7 +127,8 @@ def test_what_no_resize_can_do_is_refused_once_and_the_pod_keeps_its_grant(scene
 
 
 def test_pods_that_nobody_edited_are_never_resized(scene, api, proxy, run_with, start_scheduler):
-    first = run_with(node("n", [L4, A100]), node("agents", [L4], unschedulable=True), kubeconfig=proxy.kubeconfig)
+    first = run_with(node("n", [L4, A100]), node("agents", [L4], unschedulable=True),
+                     kubeconfig=proxy.kubeconfig)
     long = "a-name-so-long-that-it-has-no-mirrors-at-all"
     pods = [pod("mixed", {"gpu-fraction": "0.1", "gpu-fraction.limit": "0.3",
                           "gpu-fraction-num-devices": "2"}),
