@@ -14,7 +14,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: tessera-scheduler}
 rules:
-  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [namespaces, nodes, pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
   - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}  # Resized grants; why a pod waits.
 ---

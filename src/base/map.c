@@ -105,6 +105,18 @@ void *tess_map_next(const struct tess_map *map, size_t *cursor)
     return NULL;
 }
 
+void tess_map_retain(struct tess_map *map, bool (*keep)(void *value, void *context), void *context)
+{
+    struct tess_map kept = { 0 };
+    for (size_t i = 0; i < map->capacity; i++) {
+        const struct tess_map_slot *slot = &map->slots[i];
+        if (slot->key && keep(slot->value, context))
+            tess_map_put(&kept, slot->key, slot->length, slot->value);
+    }
+    tess_map_clear(map, NULL);
+    *map = kept;
+}
+
 void tess_map_clear(struct tess_map *map, void (*free_value)(void *))
 {
     for (size_t i = 0; i < map->capacity; i++) {

@@ -2,6 +2,7 @@
  * ready. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -20,6 +21,9 @@ void *tess_map_remove(struct tess_map *map, const void *key, size_t length);
 /* Visits the values in no particular order, starting from a cursor of 0; NULL at the end. The map must not
  * change meanwhile. */
 void *tess_map_next(const struct tess_map *map, size_t *cursor);
+
+/* Removes the entries for which keep() returns false; it may free those values. */
+void tess_map_retain(struct tess_map *map, bool (*keep)(void *value, void *context), void *context);
 
 /* Empties the map, passing each value to free_value unless that is NULL. */
 void tess_map_clear(struct tess_map *map, void (*free_value)(void *));

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "core/ledger.h"
-#include "core/repulsions.h"
+#include "core/peers/roster.h"
 #include "core/states.h"
 
 enum {
@@ -26,7 +26,7 @@ struct tess_cluster {
 
     struct tess_states states;
     uint64_t states_version;
-    struct tess_repulsions repulsions;
+    struct tess_roster roster;
 };
 
 struct tess_cluster *tess_cluster_new(void)
@@ -57,7 +57,7 @@ void tess_cluster_free(struct tess_cluster *cluster)
         free(cluster->models[i].product);
     tess_map_clear(&cluster->nodes_by_name, NULL);
     tess_states_free(&cluster->states);
-    tess_repulsions_free(&cluster->repulsions);
+    tess_roster_free(&cluster->roster);
     free(cluster->nodes);
     free(cluster->vacant);
     free(cluster->models);
@@ -115,8 +115,11 @@ static struct tess_card card_for(struct tess_cluster *cluster, const struct tess
     return card;
 }
 
-static void replace_spec(struct tess_cluster *cluster, struct tess_node *node, struct tess_node_spec spec)
+static void replace_spec(struct tess_cluster *cluster, struct tess_node *node, bool present,
+                         struct tess_node_spec spec)
 {
+    bool same_traits = present == node->present && tess_traits_equal(&node->spec.traits, &spec.traits);
+    node->present = present;
     tess_node_spec_free(&node->spec);
     node->spec = spec;
     node->card_count = (int32_t)spec.gpu_count;
@@ -125,8 +128,8 @@ static void replace_spec(struct tess_cluster *cluster, struct tess_node *node, s
         node->cards[i] = card_for(cluster, &spec.gpus[i]);
     tess_ledger_recount(node);
     node->spec_changed_at = cluster->versions.specs = cluster->versions.relief = note_change(cluster, node);
-    if (cluster->repulsions.groups.count > 0)
-        cluster->versions.domains = node->changed_at;
+    if (!same_traits)
+        cluster->versions.traits = node->changed_at;
 }
 
 struct tess_node *tess_cluster_set_node(struct tess_cluster *cluster, const char *name,
@@ -137,8 +140,7 @@ struct tess_node *tess_cluster_set_node(struct tess_cluster *cluster, const char
         tess_node_spec_free(spec);
         return node;
     }
-    node->present = true;
-    replace_spec(cluster, node, *spec);
+    replace_spec(cluster, node, true, *spec);
     *spec = (struct tess_node_spec){ 0 };
     return node;
 }
@@ -148,8 +150,7 @@ void tess_cluster_remove_node(struct tess_cluster *cluster, const char *name)
     struct tess_node *node = tess_cluster_find_node(cluster, name);
     if (!node)
         return;
-    node->present = false;
-    replace_spec(cluster, node, (struct tess_node_spec){ 0 });
+    replace_spec(cluster, node, false, (struct tess_node_spec){ 0 });
     vacate_if_unused(cluster, node);
 }
 
@@ -159,14 +160,23 @@ struct tess_node *tess_cluster_find_node(const struct tess_cluster *cluster, con
     return node && node->present ? node : NULL;
 }
 
+void tess_cluster_set_namespace(struct tess_cluster *cluster, const char *name,
+                                const struct tess_labels *labels)
+{
+    /* Every version belongs to a node. Any will do, and with none there is nothing to decide again. */
+    if (tess_roster_set_namespace(&cluster->roster, name, labels, cluster->versions.any + 1) &&
+        cluster->node_slots > 0)
+        cluster->versions.relief = note_change(cluster, cluster->nodes[0]);
+}
+
 void tess_cluster_add_pod(struct tess_cluster *cluster, const char *node_name, struct tess_pod *pod)
 {
     struct tess_node *node = node_named(cluster, node_name);
     pod->node = node;
     LIST_INSERT_HEAD(&node->pods, pod, on_node);
     tess_ledger_charge(node, pod);
-    tess_repulsions_add(&cluster->repulsions, pod);
-    note_change(cluster, node);
+    if (tess_roster_add(&cluster->roster, pod, note_change(cluster, node)))
+        cluster->versions.relief = node->changed_at;
 }
 
 void tess_cluster_remove_pod(struct tess_cluster *cluster, struct tess_pod *pod)
@@ -174,10 +184,8 @@ void tess_cluster_remove_pod(struct tess_cluster *cluster, struct tess_pod *pod)
     struct tess_node *node = pod->node;
     LIST_REMOVE(pod, on_node);
     tess_ledger_recount(node);
-    tess_repulsions_remove(&cluster->repulsions, pod);
     cluster->versions.relief = note_change(cluster, node);
-    if (pod->repulsion_count > 0)
-        cluster->versions.domains = node->changed_at;
+    tess_roster_remove(&cluster->roster, pod, node->changed_at);
     tess_pod_free(pod);
     vacate_if_unused(cluster, node);
 }
@@ -244,7 +252,7 @@ size_t tess_cluster_state_limit(const struct tess_cluster *cluster)
     return cluster->states.limit;
 }
 
-const struct tess_repulsions *tess_cluster_repulsions(const struct tess_cluster *cluster)
+struct tess_roster *tess_cluster_roster(struct tess_cluster *cluster)
 {
-    return &cluster->repulsions;
+    return &cluster->roster;
 }

@@ -24,6 +24,10 @@ struct tess_node *tess_cluster_set_node(struct tess_cluster *cluster, const char
 void tess_cluster_remove_node(struct tess_cluster *cluster, const char *name);
 struct tess_node *tess_cluster_find_node(const struct tess_cluster *cluster, const char *name); /* or NULL */
 
+/* Copies the labels; NULL says that the namespace is gone. */
+void tess_cluster_set_namespace(struct tess_cluster *cluster, const char *name,
+                                const struct tess_labels *labels);
+
 /* Takes the pod. The node need not be known yet. */
 void tess_cluster_add_pod(struct tess_cluster *cluster, const char *node_name, struct tess_pod *pod);
 void tess_cluster_remove_pod(struct tess_cluster *cluster, struct tess_pod *pod); /* and frees it */
@@ -39,9 +43,9 @@ const struct tess_model *tess_cluster_model(const struct tess_cluster *cluster, 
 /* Each grows with every change of its kind. */
 struct tess_versions {
     uint64_t any;
-    uint64_t specs;   /* the value of any when a node last came, went or changed its spec */
-    uint64_t relief;  /* the value of any at the last change that could let a waiting pod fit */
-    uint64_t domains; /* the same, for a change whose effect may reach past its own node */
+    uint64_t specs;  /* the value of any when a node last came, went or changed its spec */
+    uint64_t relief; /* the value of any at the last change that could let a waiting pod fit */
+    uint64_t traits; /* the value of any when a node last came, went or changed its labels or taints */
 };
 struct tess_versions tess_cluster_versions(const struct tess_cluster *cluster);
 
@@ -55,4 +59,4 @@ struct tess_node *tess_cluster_next_change(const struct tess_cluster *cluster, u
 const uint32_t *tess_cluster_states(struct tess_cluster *cluster);
 size_t tess_cluster_state_limit(const struct tess_cluster *cluster);
 
-const struct tess_repulsions *tess_cluster_repulsions(const struct tess_cluster *cluster);
+struct tess_roster *tess_cluster_roster(struct tess_cluster *cluster);

@@ -9,7 +9,22 @@ enum {
 static void free_eligibility(void *eligibility)
 {
     free(((struct tess_eligibility *)eligibility)->admits);
+    free(((struct tess_eligibility *)eligibility)->likings);
     free(eligibility);
+}
+
+static void judge_node(struct tess_eligibility *eligibility, const struct tess_rules *rules,
+                       const struct tess_node *node, size_t slots)
+{
+    bool admits = node->present && tess_rules_admit(rules, node->name, &node->spec.traits, NULL);
+    eligibility->admits[node->index] = admits;
+    struct tess_liking liking = { 0 };
+    if (admits)
+        liking = tess_rules_liking(rules, node->name, &node->spec.traits);
+    if (!eligibility->likings && (liking.weight || liking.soft_taints))
+        eligibility->likings = tess_alloc(slots, sizeof *eligibility->likings);
+    if (eligibility->likings)
+        eligibility->likings[node->index] = liking;
 }
 
 static void bring_up_to_date(struct tess_eligibility *eligibility, const struct tess_cluster *cluster,
@@ -20,12 +35,13 @@ static void bring_up_to_date(struct tess_eligibility *eligibility, const struct 
     if (eligibility->version == version && eligibility->node_slots == slots)
         return;
     eligibility->admits = tess_resize(eligibility->admits, slots, sizeof *eligibility->admits);
+    if (eligibility->likings)
+        eligibility->likings = tess_resize(eligibility->likings, slots, sizeof *eligibility->likings);
     tess_model_set admitted = 0, all = 0;
     for (size_t i = 0; i < slots; i++) {
         const struct tess_node *node = tess_cluster_node(cluster, i);
         if (i >= eligibility->node_slots || node->spec_changed_at > eligibility->version)
-            eligibility->admits[i] =
-                node->present && tess_rules_admit(rules, node->name, &node->spec.traits, NULL);
+            judge_node(eligibility, rules, node, slots);
         for (int32_t c = 0; c < node->card_count; c++) {
             tess_model_set model = TESS_BIT(tess_model_slot(&node->cards[c]));
             all |= model;

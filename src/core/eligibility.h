@@ -6,7 +6,8 @@
 #include "core/demand.h"
 
 struct tess_eligibility {
-    bool *admits; /* by node index */
+    bool *admits;                /* by node index */
+    struct tess_liking *likings; /* likewise; NULL if it has been the same for all */
     size_t node_slots;
     tess_model_set models; /* those of the admitted nodes, or TESS_ANY_MODEL if that is all there are */
     uint64_t version;

@@ -222,7 +222,7 @@ static void write_tally(struct tally *tally, const struct tess_request *request,
 }
 
 void tess_explain_cluster(const struct tess_judge *judge, const struct tess_cluster *cluster,
-                          const struct tess_barred *barred, const struct tess_request *request,
+                          const struct tess_screen *screen, const struct tess_request *request,
                           struct tess_buffer *out)
 {
     struct tally tally = { 0 };
@@ -234,8 +234,8 @@ void tess_explain_cluster(const struct tess_judge *judge, const struct tess_clus
         tess_buffer_truncate(&rule, 0);
         if (!tess_rules_admit(&request->rules, node->name, &node->spec.traits, &rule))
             count_cause(&tally, because(tess_buffer_text(&rule), NO_DETAIL, 0));
-        else if (tess_barred_covers(barred, node))
-            count_cause(&tally, because("a running pod's anti-affinity keeps this pod away", NO_DETAIL, 0));
+        else if (tess_screen_failure(screen, i))
+            count_cause(&tally, because(tess_screen_refusal(screen, node), NO_DETAIL, 0));
         else
             count_cause(&tally, room_cause(judge, node, request));
     }

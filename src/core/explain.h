@@ -2,11 +2,11 @@
 #pragma once
 
 #include "core/fit.h"
-#include "core/repulsions.h"
+#include "core/peers/screen.h"
 
 /* The causes over all nodes, commonest first, each with the nearest miss. */
 void tess_explain_cluster(const struct tess_judge *judge, const struct tess_cluster *cluster,
-                          const struct tess_barred *barred, const struct tess_request *request,
+                          const struct tess_screen *screen, const struct tess_request *request,
                           struct tess_buffer *out);
 
 /* What one node lacks, rules aside. */

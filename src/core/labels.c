@@ -111,6 +111,18 @@ static bool is_listed(const struct tess_requirement *requirement, const char *va
     return value && tess_strings_contain(requirement->values, requirement->value_count, value);
 }
 
+bool tess_selector_demands(const struct tess_selector *selector, const char *key, enum tess_operator op,
+                           const char *value)
+{
+    for (size_t i = 0; i < selector->count; i++) {
+        const struct tess_requirement *has = &selector->items[i];
+        if (has->key && strcmp(has->key, key) == 0 && has->op == op && has->value_count == 1 &&
+            is_listed(has, value))
+            return true;
+    }
+    return false;
+}
+
 static bool read_signed(const char *text, int64_t *value)
 {
     bool negative = *text == '-';

@@ -23,6 +23,7 @@ bool tess_labels_equal(const struct tess_labels *a, const struct tess_labels *b)
 void tess_labels_copy(struct tess_labels *to, const struct tess_labels *from); /* adds to what is there */
 void tess_labels_add_key(const struct tess_labels *labels, struct tess_buffer *key);
 void tess_labels_free(struct tess_labels *labels);
+#define tess_autolabels tess_cleanup(tess_labels_free) struct tess_labels
 
 enum tess_operator {
     TESS_OP_IN,
@@ -50,6 +51,10 @@ struct tess_selector {
 struct tess_requirement *tess_selector_add(struct tess_selector *selector, const char *key,
                                            enum tess_operator op);
 void tess_requirement_add_value(struct tess_requirement *requirement, const char *value);
+
+/* Whether it has that very requirement already. */
+bool tess_selector_demands(const struct tess_selector *selector, const char *key, enum tess_operator op,
+                           const char *value);
 
 /* The first requirement that does not hold, or NULL if the selector matches. */
 const struct tess_requirement *tess_selector_unmet(const struct tess_selector *selector, const char *name,

@@ -20,6 +20,7 @@ struct tess_placer {
     struct tess_demand demand;
     bool foresaw;
     struct tess_eligibility_cache eligibility;
+    struct tess_peer_view peers;
     struct tess_rankings rankings;
     struct tess_map explanations; /* by request key, for one version of the cluster */
     uint64_t explanations_version;
@@ -30,6 +31,7 @@ struct tess_placer *tess_placer_new(struct tess_cluster *cluster, struct tess_pl
     const struct tess_strategy *strategy = options.strategy ? options.strategy : tess_strategy_at(0);
     struct tess_placer *placer = TESS_NEW(struct tess_placer);
     placer->cluster = cluster;
+    placer->peers = (struct tess_peer_view){ .cluster = cluster, .eligibility = &placer->eligibility };
     placer->judge = (struct tess_judge){
         .strategy = strategy,
         .state = strategy->create ? strategy->create(cluster) : NULL,
@@ -46,6 +48,7 @@ void tess_placer_free(struct tess_placer *placer)
         placer->judge.strategy->destroy(placer->judge.state);
     tess_demand_free(&placer->demand);
     tess_eligibility_cache_free(&placer->eligibility);
+    tess_peer_view_free(&placer->peers);
     tess_rankings_free(&placer->rankings);
     tess_map_clear(&placer->explanations, free);
     free(placer);
@@ -104,10 +107,12 @@ bool tess_placer_choose(struct tess_placer *placer, const struct tess_request *r
     if (request->hold != TESS_HOLD_NONE)
         return false;
     learn(placer);
-    tess_autobarred barred = { 0 };
-    tess_barred_find(&barred, tess_cluster_repulsions(placer->cluster), request);
+    tess_autoscreen screen = { 0 };
+    tess_screen_build(&screen, &placer->peers, request, false);
+    tess_autopreferences preferences = { 0 };
+    tess_preferences_gather(&preferences, &placer->peers, request);
     const struct tess_ranking_query query = {
-        placer->cluster, &placer->judge, request, eligibility_of(placer, request), &barred,
+        placer->cluster, &placer->judge, request, eligibility_of(placer, request), &screen, &preferences,
     };
     *placement = (struct tess_placement){ .node = tess_rankings_best(&placer->rankings, &query) };
     return placement->node && !isinf(tess_fit(&placer->judge, placement->node, request, placement->cards));
@@ -132,7 +137,8 @@ bool tess_placer_worth_retrying(struct tess_placer *placer, const struct tess_re
     if (request->hold != TESS_HOLD_NONE || versions.relief <= since)
         return false;
     /* Past a few nodes it is cheaper to ask the ranking, which equal pods share. */
-    if (versions.domains > since || versions.any - since > CHANGES_WORTH_CHECKING)
+    if (versions.any - since > CHANGES_WORTH_CHECKING ||
+        tess_screen_may_have_opened(&placer->peers, request, since))
         return true;
     struct tess_judge judge = indifferent_judge(placer);
     for (const struct tess_node *node; (node = tess_cluster_next_change(placer->cluster, &since));)
@@ -150,22 +156,20 @@ void tess_placer_explain(struct tess_placer *placer, const struct tess_request *
         return;
     }
     struct tess_judge judge = indifferent_judge(placer);
-    tess_autobarred barred = { 0 };
-    tess_barred_find(&barred, tess_cluster_repulsions(placer->cluster), request);
-    if (barred.level_count > 0) { /* this depends on the pod's labels, which its key leaves out */
-        tess_explain_cluster(&judge, placer->cluster, &barred, request, out);
-        return;
-    }
     uint64_t version = tess_cluster_versions(placer->cluster).any;
     if (version != placer->explanations_version || placer->explanations.count == EXPLANATIONS_REMEMBERED)
         tess_map_clear(&placer->explanations, free);
     placer->explanations_version = version;
     tess_autobuffer key = { 0 };
     tess_request_add_key(request, &key);
+    if (tess_screen_applies(&placer->peers, request))
+        tess_request_add_peer_key(request, &key);
     char *text = tess_map_get(&placer->explanations, key.data, key.length);
     if (!text) {
         tess_autobuffer fresh = { 0 };
-        tess_explain_cluster(&judge, placer->cluster, &barred, request, &fresh);
+        tess_autoscreen screen = { 0 };
+        tess_screen_build(&screen, &placer->peers, request, true);
+        tess_explain_cluster(&judge, placer->cluster, &screen, request, &fresh);
         text = tess_buffer_take(&fresh);
         tess_map_put(&placer->explanations, key.data, key.length, text);
     }

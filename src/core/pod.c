@@ -75,23 +75,8 @@ struct tess_pod *tess_pod_from_placement(const struct tess_request *request,
     struct tess_pod *pod = tess_pod_new(request->namespace);
     tess_resources_add(&pod->resources, &request->resources);
     tess_pod_hold_slices(pod, slices, count);
+    pod->profile = tess_profile_new(request->namespace, &request->labels, &request->peers);
     return pod;
-}
-
-void tess_repulsion_add_key(const struct tess_repulsion *repulsion, struct tess_buffer *key)
-{
-    tess_selector_add_key(&repulsion->selector, key);
-    tess_buffer_add_field(key, repulsion->topology_key);
-    TESS_BUFFER_ADD_VALUE(key, repulsion->namespace_count);
-    for (size_t i = 0; i < repulsion->namespace_count; i++)
-        tess_buffer_add_field(key, repulsion->namespaces[i]);
-}
-
-void tess_repulsion_free(struct tess_repulsion *repulsion)
-{
-    tess_selector_free(&repulsion->selector);
-    tess_strings_free(repulsion->namespaces, repulsion->namespace_count);
-    free(repulsion->topology_key);
 }
 
 static void add_pod_key(const struct tess_pod *pod, struct tess_buffer *key)
@@ -108,8 +93,6 @@ static void add_pod_key(const struct tess_pod *pod, struct tess_buffer *key)
         tess_buffer_add_field(key, share->uuid);
         TESS_BUFFER_ADD_VALUE(key, numbers);
     }
-    for (size_t i = 0; i < pod->repulsion_count; i++)
-        tess_repulsion_add_key(&pod->repulsions[i], key);
 }
 
 bool tess_pod_equal(const struct tess_pod *a, const struct tess_pod *b)
@@ -118,7 +101,8 @@ bool tess_pod_equal(const struct tess_pod *a, const struct tess_pod *b)
     tess_autobuffer second = { 0 };
     add_pod_key(a, &first);
     add_pod_key(b, &second);
-    return tess_buffer_equal(&first, &second);
+    return tess_buffer_equal(&first, &second) && a->terminating == b->terminating &&
+           tess_profile_equal(a->profile, b->profile);
 }
 
 void tess_pod_free(struct tess_pod *pod)
@@ -128,9 +112,7 @@ void tess_pod_free(struct tess_pod *pod)
     for (size_t i = 0; i < pod->share_count; i++)
         free(pod->shares[i].uuid);
     free(pod->shares);
-    for (size_t i = 0; i < pod->repulsion_count; i++)
-        tess_repulsion_free(&pod->repulsions[i]);
-    free(pod->repulsions);
+    tess_profile_release(pod->profile);
     tess_resources_free(&pod->resources);
     free(pod->namespace);
     free(pod);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/node.h"
+#include "core/peers/profile.h"
 
 /* A decision. It is good only until the cluster next changes. */
 struct tess_placement {
@@ -18,28 +19,17 @@ struct tess_share {
     enum tess_card_state state; /* what it makes of the card: time-sliced, sm-shared or whole */
 };
 
-/* A required anti-affinity term of a running pod: it keeps matching newcomers out of the pod's domain. */
-struct tess_repulsion {
-    struct tess_selector selector;
-    char **namespaces; /* none: every namespace */
-    size_t namespace_count;
-    char *topology_key;
-};
-
-void tess_repulsion_add_key(const struct tess_repulsion *repulsion, struct tess_buffer *key);
-void tess_repulsion_free(struct tess_repulsion *repulsion);
-
 struct tess_pod {
     char *namespace;
     struct tess_resources resources;
     struct tess_share *shares;
     size_t share_count;
     int32_t unlocated_gpus; /* cards that it may have, beyond what its shares and nvidia.com/gpu show */
-    struct tess_repulsion *repulsions;
-    size_t repulsion_count;
+    bool terminating;
+    struct tess_profile *profile; /* NULL for room that is no pod of its own, such as a pod's growth */
 
     struct tess_node *node; /* set by the cluster */
-    LIST_ENTRY(tess_pod) on_node;
+    LIST_ENTRY(tess_pod) on_node, among_kin;
 };
 
 /* A pod that holds nothing yet. */

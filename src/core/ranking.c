@@ -129,25 +129,44 @@ static struct ranking *current_ranking(struct tess_rankings *rankings, const str
     return ranking;
 }
 
+/* What differs between equal requests, and so is no part of their costs. */
+static bool passes(const struct tess_ranking_query *query, size_t node)
+{
+    return !tess_screen_failure(query->screen, node);
+}
+
 static struct tess_node *best_in_block(const struct ranking *ranking, size_t block,
                                        const struct tess_ranking_query *query, float *lowest)
 {
     struct tess_node *best = NULL;
     for (size_t i = block * BLOCK; i < (block + 1) * BLOCK; i++) {
-        if (ranking->costs[i] >= *lowest)
-            continue;
-        struct tess_node *node = tess_cluster_node(query->cluster, i);
-        if (!tess_barred_covers(query->barred, node)) {
+        if (ranking->costs[i] < *lowest && passes(query, i)) {
             *lowest = ranking->costs[i];
-            best = node;
+            best = tess_cluster_node(query->cluster, i);
         }
     }
     return best;
 }
 
+static struct tess_node *most_preferred(const struct ranking *ranking, const struct tess_ranking_query *query)
+{
+    size_t slots = tess_cluster_node_slots(query->cluster), count = 0;
+    tess_autofree uint32_t *usable = tess_resize(NULL, slots, sizeof *usable);
+    for (uint32_t i = 0; i < slots; i++)
+        if (!isinf(ranking->costs[i]) && passes(query, i))
+            usable[count++] = i;
+    if (count == 0)
+        return NULL;
+    return tess_cluster_node(query->cluster,
+                             tess_preferences_best(query->preferences, query->eligibility->likings, usable,
+                                                   count, ranking->costs));
+}
+
 struct tess_node *tess_rankings_best(struct tess_rankings *rankings, const struct tess_ranking_query *query)
 {
     const struct ranking *ranking = current_ranking(rankings, query);
+    if (tess_preferences_matter(query->preferences, query->eligibility))
+        return most_preferred(ranking, query);
     struct tess_node *best = NULL;
     float lowest = INFINITY;
     for (size_t block = 0; block < ranking->blocks; block++) {

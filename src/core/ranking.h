@@ -5,7 +5,8 @@
 
 #include "core/eligibility.h"
 #include "core/fit.h"
-#include "core/repulsions.h"
+#include "core/peers/screen.h"
+#include "core/preferences.h"
 
 struct tess_rankings {
     struct tess_map by_request;
@@ -19,10 +20,11 @@ struct tess_ranking_query {
     const struct tess_judge *judge;
     const struct tess_request *request;
     const struct tess_eligibility *eligibility;
-    const struct tess_barred *barred;
+    const struct tess_screen *screen;
+    const struct tess_preferences *preferences;
 };
 
-/* The cheapest node that fits, the one of lowest index among equals; or NULL. */
+/* Of the nodes that fit: the most preferred, then the cheapest, then the one of lowest index; or NULL. */
 struct tess_node *tess_rankings_best(struct tess_rankings *rankings, const struct tess_ranking_query *query);
 
 /* For when the strategy has changed its costs. */

@@ -53,6 +53,7 @@ void tess_request_free(struct tess_request *request)
     tess_labels_free(&request->labels);
     tess_resources_free(&request->resources);
     tess_rules_free(&request->rules);
+    tess_peer_rules_free(&request->peers);
     free(request->namespace);
     free(request->hold_reason);
     free(request);
@@ -140,4 +141,11 @@ void tess_request_add_key(const struct tess_request *request, struct tess_buffer
             tess_buffer_add_field(key, request->namespace);
     }
     tess_rules_add_key(&request->rules, key);
+}
+
+void tess_request_add_peer_key(const struct tess_request *request, struct tess_buffer *key)
+{
+    tess_buffer_add_field(key, request->namespace);
+    tess_labels_add_key(&request->labels, key);
+    tess_peer_rules_add_key(&request->peers, key);
 }

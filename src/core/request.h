@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "core/peers/terms.h"
 #include "core/resources.h"
 #include "core/rules.h"
 
@@ -74,6 +75,7 @@ struct tess_request {
     struct tess_ask *asks; /* in the order their containers start; all whole or all fractions */
     size_t ask_count;
     struct tess_rules rules;
+    struct tess_peer_rules peers;
     enum tess_hold hold;
     char *hold_reason; /* a sentence for the pod's owner */
 };
@@ -108,9 +110,12 @@ static inline int64_t tess_peak_of(const struct tess_peak *peak)
 /* Adds what the pod asks of the GPUs in words: "40Gi on each of 4 GPUs", "0.33 of a GPU", "no GPU". */
 void tess_request_describe(const struct tess_request *request, struct tess_buffer *out);
 
-/* Adds bytes that are equal for two requests only if they fit and score the same on every node. Labels are
- * left out: they matter only to other pods' anti-affinity. */
+/* Adds bytes that are equal for two requests only if they fit and cost the same on every node, rules between
+ * pods aside. */
 void tess_request_add_key(const struct tess_request *request, struct tess_buffer *key);
+
+/* Adds all that those rules look at. */
+void tess_request_add_peer_key(const struct tess_request *request, struct tess_buffer *key);
 
 static inline void tess_request_free_pointer(struct tess_request **request)
 {

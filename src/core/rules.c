@@ -8,7 +8,8 @@ void tess_traits_add_taint(struct tess_node_traits *traits, const char *key, con
                            const char *effect)
 {
     *TESS_APPEND(traits->taints, traits->taint_count) =
-        (struct tess_taint){ tess_strdup(key), tess_strdup(value), tess_strdup(effect) };
+        (struct tess_taint){ tess_strdup(key), tess_strdup(value), tess_strdup(effect),
+                             strcmp(effect, "PreferNoSchedule") == 0 };
 }
 
 static void add_taint_key(struct tess_buffer *out, const char *key, const char *value, const char *effect)
@@ -24,6 +25,15 @@ void tess_traits_add_key(const struct tess_node_traits *traits, struct tess_buff
     TESS_BUFFER_ADD_VALUE(key, traits->taint_count);
     for (size_t i = 0; i < traits->taint_count; i++)
         add_taint_key(key, traits->taints[i].key, traits->taints[i].value, traits->taints[i].effect);
+}
+
+bool tess_traits_equal(const struct tess_node_traits *a, const struct tess_node_traits *b)
+{
+    tess_autobuffer first = { 0 };
+    tess_autobuffer second = { 0 };
+    tess_traits_add_key(a, &first);
+    tess_traits_add_key(b, &second);
+    return tess_buffer_equal(&first, &second);
 }
 
 void tess_traits_free(struct tess_node_traits *traits)
@@ -60,7 +70,7 @@ static bool tolerates(const struct tess_rules *rules, const struct tess_taint *t
             (!toleration->value || strcmp(toleration->value, taint->value) == 0))
             return true;
     }
-    return false;
+    return rules->tolerates_all;
 }
 
 static bool taints_admit(const struct tess_rules *rules, const struct tess_node_traits *traits,
@@ -68,7 +78,7 @@ static bool taints_admit(const struct tess_rules *rules, const struct tess_node_
 {
     for (size_t i = 0; i < traits->taint_count; i++) {
         const struct tess_taint *taint = &traits->taints[i];
-        if (tolerates(rules, taint))
+        if (taint->soft || tolerates(rules, taint))
             continue;
         if (why && strcmp(taint->key, TESS_CORDON_TAINT) == 0)
             tess_buffer_add_text(why, "cordoned");
@@ -117,10 +127,25 @@ bool tess_rules_admit(const struct tess_rules *rules, const char *node_name,
     return taints_admit(rules, traits, why);
 }
 
+struct tess_liking tess_rules_liking(const struct tess_rules *rules, const char *node_name,
+                                     const struct tess_node_traits *traits)
+{
+    struct tess_liking liking = { 0 };
+    for (size_t i = 0; i < rules->preference_count; i++) {
+        const struct tess_node_preference *preference = &rules->preferences[i];
+        if (preference->term.count > 0 && !tess_selector_unmet(&preference->term, node_name, &traits->labels))
+            liking.weight += preference->weight;
+    }
+    for (size_t i = 0; i < traits->taint_count; i++)
+        liking.soft_taints += traits->taints[i].soft && !tolerates(rules, &traits->taints[i]);
+    return liking;
+}
+
 void tess_rules_add_key(const struct tess_rules *rules, struct tess_buffer *key)
 {
     tess_selector_add_key(&rules->node_selector, key);
-    TESS_BUFFER_ADD_VALUE(key, rules->has_affinity);
+    const uint32_t flags[] = { rules->has_affinity, rules->tolerates_all, (uint32_t)rules->preference_count };
+    TESS_BUFFER_ADD_VALUE(key, flags);
     TESS_BUFFER_ADD_VALUE(key, rules->affinity_term_count);
     for (size_t i = 0; i < rules->affinity_term_count; i++)
         tess_selector_add_key(&rules->affinity_terms[i], key);
@@ -128,6 +153,10 @@ void tess_rules_add_key(const struct tess_rules *rules, struct tess_buffer *key)
     for (size_t i = 0; i < rules->toleration_count; i++)
         add_taint_key(key, rules->tolerations[i].key, rules->tolerations[i].value,
                       rules->tolerations[i].effect);
+    for (size_t i = 0; i < rules->preference_count; i++) {
+        TESS_BUFFER_ADD_VALUE(key, rules->preferences[i].weight);
+        tess_selector_add_key(&rules->preferences[i].term, key);
+    }
 }
 
 void tess_rules_free(struct tess_rules *rules)
@@ -142,5 +171,8 @@ void tess_rules_free(struct tess_rules *rules)
         free(rules->tolerations[i].effect);
     }
     free(rules->tolerations);
+    for (size_t i = 0; i < rules->preference_count; i++)
+        tess_selector_free(&rules->preferences[i].term);
+    free(rules->preferences);
     *rules = (struct tess_rules){ 0 };
 }

@@ -1,13 +1,16 @@
-/* rules.h: which nodes a pod may use at all: node selector, required node affinity, taints and cordons. */
+/* rules.h: which nodes a pod may use at all: node selector, required node affinity, taints and cordons. And
+ * which of those it likes better. */
 #pragma once
+
+#include <stdint.h>
 
 #include "core/labels.h"
 
-/* Only taints that keep pods off a node, NoSchedule and NoExecute, belong here. */
 struct tess_taint {
     char *key;
     char *value;
     char *effect;
+    bool soft; /* PreferNoSchedule */
 };
 
 /* An empty key or effect matches any. */
@@ -30,7 +33,13 @@ struct tess_node_traits {
 void tess_traits_add_taint(struct tess_node_traits *traits, const char *key, const char *value,
                            const char *effect);
 void tess_traits_add_key(const struct tess_node_traits *traits, struct tess_buffer *key);
+bool tess_traits_equal(const struct tess_node_traits *a, const struct tess_node_traits *b);
 void tess_traits_free(struct tess_node_traits *traits);
+
+struct tess_node_preference {
+    int32_t weight;
+    struct tess_selector term; /* an empty one matches nothing */
+};
 
 struct tess_rules {
     struct tess_selector node_selector;
@@ -39,6 +48,9 @@ struct tess_rules {
     size_t affinity_term_count;
     struct tess_toleration *tolerations;
     size_t toleration_count;
+    bool tolerates_all;
+    struct tess_node_preference *preferences;
+    size_t preference_count;
 };
 
 struct tess_selector *tess_rules_add_affinity_term(struct tess_rules *rules);
@@ -48,5 +60,13 @@ void tess_rules_add_toleration(struct tess_rules *rules, const char *key, const 
 /* If the node is ruled out and why is not NULL, adds the cause as a phrase about nodes: "cordoned". */
 bool tess_rules_admit(const struct tess_rules *rules, const char *node_name,
                       const struct tess_node_traits *traits, struct tess_buffer *why);
+
+struct tess_liking {
+    int32_t weight;      /* of the preferred terms that the node matches */
+    int32_t soft_taints; /* that the pod does not tolerate */
+};
+struct tess_liking tess_rules_liking(const struct tess_rules *rules, const char *node_name,
+                                     const struct tess_node_traits *traits);
+
 void tess_rules_add_key(const struct tess_rules *rules, struct tess_buffer *key);
 void tess_rules_free(struct tess_rules *rules);

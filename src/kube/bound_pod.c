@@ -10,6 +10,7 @@
 #include "kube/fractions.h"
 #include "kube/grant.h"
 #include "kube/names.h"
+#include "kube/peer_rules.h"
 #include "kube/selectors.h"
 
 enum {
@@ -121,25 +122,15 @@ static void hold_cards(yyjson_val *pod, const struct tess_containers *containers
         holder->unlocated_gpus = cards_asked_for(pod, containers, damaged);
 }
 
-/* A term that cannot be read in full is taken to repel more pods, never fewer. */
-static void read_repulsion(yyjson_val *term, struct tess_pod *holder)
+static struct tess_profile *read_profile(yyjson_val *pod, const struct tess_containers *containers,
+                                         const char *namespace)
 {
-    yyjson_val *selector = tess_json_at(term, "labelSelector");
-    if (!yyjson_is_obj(selector))
-        return; /* matches no pod */
-    struct tess_repulsion *repulsion = TESS_APPEND(holder->repulsions, holder->repulsion_count);
-    repulsion->topology_key = tess_strdup(tess_json_text(term, "topologyKey"));
+    tess_autolabels labels = { 0 };
+    tess_labels_read(tess_json_at(pod, "metadata", "labels"), &labels);
+    tess_cleanup(tess_peer_rules_free) struct tess_peer_rules rules = { 0 };
     struct tess_error ignored;
-    tess_selector_read_map(tess_json_at(selector, "matchLabels"), &repulsion->selector);
-    tess_selector_read_expressions(tess_json_at(selector, "matchExpressions"), &repulsion->selector,
-                                   &ignored);
-    if (yyjson_is_obj(tess_json_at(term, "namespaceSelector")))
-        return; /* namespaces' labels are not known here */
-    yyjson_arr_iter names = yyjson_arr_iter_with(tess_json_at(term, "namespaces"));
-    for (yyjson_val *name; (name = yyjson_arr_iter_next(&names));)
-        *TESS_APPEND(repulsion->namespaces, repulsion->namespace_count) = tess_strdup(tess_json_string(name));
-    if (repulsion->namespace_count == 0)
-        *TESS_APPEND(repulsion->namespaces, repulsion->namespace_count) = tess_strdup(holder->namespace);
+    tess_peer_rules_read(pod, containers, namespace, &labels, &rules, &ignored);
+    return tess_profile_new(namespace, &labels, &rules);
 }
 
 struct tess_pod *tess_bound_pod_read(yyjson_val *pod)
@@ -157,9 +148,7 @@ struct tess_pod *tess_bound_pod_read_with_grant(yyjson_val *pod, struct tess_gra
     if (tess_pod_resources(pod, &containers, &holder->resources, &err) < 0)
         holder->resources.common[TESS_PODS] = INT64_MAX; /* it might hold anything, so its node is full */
     hold_cards(pod, &containers, grant, holder);
-    yyjson_arr_iter terms = yyjson_arr_iter_with(
-        tess_json_at(pod, "spec", "affinity", "podAntiAffinity", TESS_REQUIRED_TERMS_FIELD));
-    for (yyjson_val *term; (term = yyjson_arr_iter_next(&terms));)
-        read_repulsion(term, holder);
+    holder->terminating = *tess_json_text(pod, "metadata", "deletionTimestamp") != '\0';
+    holder->profile = read_profile(pod, &containers, holder->namespace);
     return holder;
 }

@@ -9,6 +9,7 @@ kube_object_sources = files(
   'grant.c',
   'grant_record.c',
   'node_spec.c',
+  'peer_rules.c',
   'pod_request.c',
   'resize_edit.c',
   'resize_grant.c',

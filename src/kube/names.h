@@ -56,4 +56,5 @@
 #define TESS_KAI_RESERVED_GPU_ANNOTATION "run.ai/reserve_for_gpu_index"
 
 /* The hard part of each kind of affinity. */
+#define TESS_PREFERRED_TERMS_FIELD "preferredDuringSchedulingIgnoredDuringExecution"
 #define TESS_REQUIRED_TERMS_FIELD "requiredDuringSchedulingIgnoredDuringExecution"

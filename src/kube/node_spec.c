@@ -24,9 +24,8 @@ static void read_traits(yyjson_val *node, struct tess_node_traits *traits)
     for (yyjson_val *taint; (taint = yyjson_arr_iter_next(&taints));) {
         const char *effect = tess_json_text(taint, "effect");
         struct tess_json_scratch scratch;
-        if (strcmp(effect, "PreferNoSchedule") != 0)
-            tess_traits_add_taint(traits, tess_json_text(taint, "key"),
-                                  tess_label_text(tess_json_at(taint, "value"), &scratch), effect);
+        tess_traits_add_taint(traits, tess_json_text(taint, "key"),
+                              tess_label_text(tess_json_at(taint, "value"), &scratch), effect);
     }
 }
 

@@ -7,8 +7,35 @@
 #include "kube/fraction_values.h"
 #include "kube/fractions.h"
 #include "kube/names.h"
+#include "kube/peer_rules.h"
 #include "kube/selectors.h"
 #include "kube/unchecked.h"
+
+enum {
+    MOST_NODE_PREFERENCES = 1 << 20, /* so that their weights can be added up */
+    MOST_PEER_TERMS = 256,           /* each costs a pass over the nodes for every decision */
+};
+
+static int read_node_term(yyjson_val *term, struct tess_selector *selector, struct tess_error *err)
+{
+    if (tess_selector_read_expressions(tess_json_at(term, "matchExpressions"), selector, err) < 0)
+        return tess_error_code(err);
+    return tess_selector_read_fields(tess_json_at(term, "matchFields"), selector, err);
+}
+
+static int read_node_preferences(yyjson_val *spec, struct tess_rules *rules, struct tess_error *err)
+{
+    yyjson_arr_iter terms =
+        yyjson_arr_iter_with(tess_json_at(spec, "affinity", "nodeAffinity", TESS_PREFERRED_TERMS_FIELD));
+    for (yyjson_val *term;
+         rules->preference_count < MOST_NODE_PREFERENCES && (term = yyjson_arr_iter_next(&terms));) {
+        struct tess_node_preference *preference = TESS_APPEND(rules->preferences, rules->preference_count);
+        if (tess_weight_read(term, &preference->weight, err) < 0 ||
+            read_node_term(tess_json_at(term, "preference"), &preference->term, err) < 0)
+            return tess_wrap(err, "preferred node affinity");
+    }
+    return 0;
+}
 
 static int read_node_affinity(yyjson_val *spec, struct tess_rules *rules, struct tess_error *err)
 {
@@ -17,13 +44,10 @@ static int read_node_affinity(yyjson_val *spec, struct tess_rules *rules, struct
         return tess_fail(err, -EINVAL, "node affinity: list the terms under nodeSelectorTerms");
     rules->has_affinity = yyjson_is_obj(required);
     yyjson_arr_iter terms = yyjson_arr_iter_with(tess_json_at(required, "nodeSelectorTerms"));
-    for (yyjson_val *term; (term = yyjson_arr_iter_next(&terms));) {
-        struct tess_selector *selector = tess_rules_add_affinity_term(rules);
-        if (tess_selector_read_expressions(tess_json_at(term, "matchExpressions"), selector, err) < 0 ||
-            tess_selector_read_fields(tess_json_at(term, "matchFields"), selector, err) < 0)
+    for (yyjson_val *term; (term = yyjson_arr_iter_next(&terms));)
+        if (read_node_term(term, tess_rules_add_affinity_term(rules), err) < 0)
             return tess_wrap(err, "node affinity");
-    }
-    return 0;
+    return read_node_preferences(spec, rules, err);
 }
 
 static void read_tolerations(yyjson_val *spec, struct tess_rules *rules)
@@ -92,8 +116,7 @@ static void read_gpus(yyjson_val *pod, const struct tess_containers *containers,
         tess_request_hold(request, TESS_HOLD_MALFORMED, err.text);
 }
 
-static void read_holds(yyjson_val *pod, const struct tess_containers *containers,
-                       struct tess_request *request)
+static void read_holds(yyjson_val *pod, struct tess_request *request)
 {
     yyjson_val *gate = yyjson_arr_get_first(tess_json_at(pod, "spec", "schedulingGates"));
     if (gate) {
@@ -101,7 +124,9 @@ static void read_holds(yyjson_val *pod, const struct tess_containers *containers
             tess_format("waiting for scheduling gate %.200s to be removed", tess_json_text(gate, "name"));
         tess_request_hold(request, TESS_HOLD_GATED, reason);
     }
-    const char *constraint = tess_unchecked_constraint(pod, containers);
+    const char *constraint = tess_unchecked_constraint(pod);
+    if (request->peers.term_count + request->peers.spread_count > MOST_PEER_TERMS)
+        constraint = "more than 256 terms of pod affinity and topology spread";
     if (constraint) {
         tess_autofree char *reason = tess_format(
             "the pod needs %s, which Tessera cannot check: remove it, or use another scheduler", constraint);
@@ -122,10 +147,12 @@ int tess_pod_request_read(yyjson_val *pod, const char *namespace, struct tess_re
         read_node_affinity(spec, &result->rules, err) < 0)
         return tess_error_code(err);
     tess_labels_read(tess_json_at(pod, "metadata", "labels"), &result->labels);
+    if (tess_peer_rules_read(pod, &containers, result->namespace, &result->labels, &result->peers, err) < 0)
+        return tess_error_code(err);
     tess_selector_read_map(tess_json_at(spec, "nodeSelector"), &result->rules.node_selector);
     read_tolerations(spec, &result->rules);
     read_gpus(pod, &containers, result);
-    read_holds(pod, &containers, result);
+    read_holds(pod, result);
     *request = result;
     result = NULL;
     return 0;

@@ -1,35 +1,5 @@
 #include "kube/unchecked.h"
 
-#include <string.h>
-
-#include "kube/names.h"
-
-static const char *unchecked_neighbours(yyjson_val *spec)
-{
-    if (yyjson_arr_size(tess_json_at(spec, "affinity", "podAffinity", TESS_REQUIRED_TERMS_FIELD)) > 0)
-        return "required pod affinity (spec.affinity.podAffinity)";
-    if (yyjson_arr_size(tess_json_at(spec, "affinity", "podAntiAffinity", TESS_REQUIRED_TERMS_FIELD)) > 0)
-        return "required pod anti-affinity (spec.affinity.podAntiAffinity)";
-    yyjson_arr_iter constraints = yyjson_arr_iter_with(tess_json_at(spec, "topologySpreadConstraints"));
-    for (yyjson_val *constraint; (constraint = yyjson_arr_iter_next(&constraints));)
-        if (strcmp(tess_json_text(constraint, "whenUnsatisfiable"), "ScheduleAnyway") != 0)
-            return "topology spread with DoNotSchedule (spec.topologySpreadConstraints)";
-    return NULL;
-}
-
-static const char *unchecked_ports(yyjson_val *spec, const struct tess_containers *containers)
-{
-    bool host_network = yyjson_is_true(tess_json_at(spec, "hostNetwork"));
-    for (size_t i = 0; i < containers->count; i++) {
-        const struct tess_container *container = &containers->items[i];
-        yyjson_arr_iter ports = yyjson_arr_iter_with(tess_json_at(container->json, "ports"));
-        for (yyjson_val *port; container->lifetime != TESS_INIT && (port = yyjson_arr_iter_next(&ports));)
-            if (host_network || yyjson_get_num(tess_json_at(port, "hostPort")) > 0)
-                return "a host port (hostPort, or a containerPort with hostNetwork)";
-    }
-    return NULL;
-}
-
 static const char *unchecked_volumes(yyjson_val *spec)
 {
     /* These are tied to a zone, or to one node at a time, or count against a node's attach limit. */
@@ -72,13 +42,11 @@ static const char *unchecked_group(yyjson_val *pod)
     return NULL;
 }
 
-const char *tess_unchecked_constraint(yyjson_val *pod, const struct tess_containers *containers)
+const char *tess_unchecked_constraint(yyjson_val *pod)
 {
     yyjson_val *spec = tess_json_at(pod, "spec");
     if (yyjson_arr_size(tess_json_at(spec, "resourceClaims")) > 0)
         return "a DRA resource claim (spec.resourceClaims)";
-    const char *constraint = unchecked_neighbours(spec);
-    constraint = constraint ? constraint : unchecked_ports(spec, containers);
-    constraint = constraint ? constraint : unchecked_volumes(spec);
+    const char *constraint = unchecked_volumes(spec);
     return constraint ? constraint : unchecked_group(pod);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "kube/containers.h"
+#include "base/json.h"
 
 /* The first such constraint, as a noun phrase with its field; or NULL. */
-const char *tess_unchecked_constraint(yyjson_val *pod, const struct tess_containers *containers);
+const char *tess_unchecked_constraint(yyjson_val *pod);

@@ -25,6 +25,8 @@ static void impose(struct tess_trial *trial, size_t pod, struct tess_node *node,
 {
     struct tess_pod *holder = tess_pod_new(planned->namespace);
     tess_resources_add(&holder->resources, &planned->resources);
+    holder->terminating = planned->terminating;
+    holder->profile = tess_profile_share(planned->profile);
     holder->unlocated_gpus = planned->unlocated_gpus + (int32_t)planned->share_count;
     tess_trial_add(trial, pod, node, holder);
 }

@@ -10,6 +10,12 @@ struct run {
     struct tess_trial *ours;
     struct tess_baseline baseline;
     struct tess_placement *placements; /* of a replay, to rebuild its peak from */
+    struct waiting {
+        size_t pod;
+        uint64_t unfit_at;
+    } * waiting; /* for pods that are still to come */
+    size_t waiting_count;
+    uint64_t waiting_checked_at;
 };
 
 static void give_reason(struct tess_forecast *forecast, size_t pod, const char *text)
@@ -101,22 +107,64 @@ static tess_card_set cards_of(const struct tess_pod *holder)
     return cards;
 }
 
-static void arrive(struct run *run, size_t index)
+static void record(struct run *run, size_t index)
 {
     struct tess_forecast *forecast = run->forecast;
-    if (run->scenario->pods[index].kept)
+    const struct tess_pod *holder = run->ours->held[index];
+    forecast->fates[index] = (struct tess_fate){ .node = holder->node, .cards = cards_of(holder) };
+    forecast->placed++;
+    if (!forecast->options.no_baseline)
+        tess_baseline_add(&run->baseline, index, holder);
+}
+
+static bool try_again(struct run *run, const struct waiting *waiting)
+{
+    const struct tess_request *request = run->scenario->pods[waiting->pod].request;
+    struct tess_placement placement;
+    if (!tess_placer_worth_retrying(run->ours->placer, request, waiting->unfit_at) ||
+        !tess_placer_choose(run->ours->placer, request, &placement))
+        return false;
+    tess_trial_place(run->ours, waiting->pod, &placement);
+    record(run, waiting->pod);
+    return true;
+}
+
+/* As the scheduler would, when a pod comes that another's affinity or spread was waiting for. */
+static void wake(struct run *run)
+{
+    const struct tess_cluster *cluster = run->ours->cluster;
+    while (tess_cluster_versions(cluster).relief > run->waiting_checked_at) {
+        run->waiting_checked_at = tess_cluster_versions(cluster).any;
+        const struct tess_request *refused = NULL; /* replicas share one */
+        size_t kept = 0;
+        for (size_t i = 0; i < run->waiting_count; i++) {
+            struct waiting waiting = run->waiting[i];
+            const struct tess_request *request = run->scenario->pods[waiting.pod].request;
+            bool placed = request != refused && try_again(run, &waiting);
+            refused = placed ? NULL : request;
+            if (!placed)
+                run->waiting[kept++] = (struct waiting){ waiting.pod, tess_cluster_versions(cluster).any };
+        }
+        run->waiting_count = kept;
+    }
+}
+
+static void arrive(struct run *run, size_t index)
+{
+    const struct tess_plan_pod *pod = &run->scenario->pods[index];
+    bool replay = run->forecast->options.replay;
+    if (pod->kept)
         keep(run, index);
     else
         place(run, index);
-    const struct tess_pod *holder = run->ours->held[index];
-    if (holder) {
-        forecast->fates[index] = (struct tess_fate){ .node = holder->node, .cards = cards_of(holder) };
-        forecast->placed++;
-        if (!forecast->options.no_baseline)
-            tess_baseline_add(&run->baseline, index, holder);
-    } else if (forecast->options.replay && !forecast->fates[index].reason) {
+    if (run->ours->held[index])
+        record(run, index);
+    else if (replay && !run->forecast->fates[index].reason)
         explain(run, index);
-    }
+    else if (!replay && !pod->node && tess_peer_rules_await_others(&pod->request->peers))
+        *TESS_APPEND(run->waiting, run->waiting_count) =
+            (struct waiting){ index, tess_cluster_versions(run->ours->cluster).any };
+    wake(run);
 }
 
 static bool is_departure(const struct tess_event *event)
@@ -246,6 +294,7 @@ void tess_forecast_run(struct tess_forecast *forecast, struct tess_scenario *sce
     forecast->baseline_added_nodes = run.baseline.added_count;
     tess_baseline_free(&run.baseline);
     free(run.placements);
+    free(run.waiting);
 }
 
 void tess_forecast_free(struct tess_forecast *forecast)

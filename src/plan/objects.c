@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "kube/bound_pod.h"
 #include "kube/node_spec.h"
+#include "kube/selectors.h"
 #include "plan/workloads.h"
 
 /* KAI parks a pod here on each shared GPU, to hide the GPU from the kubelet. */
@@ -50,6 +51,14 @@ static int add_node(struct tess_objects *objects, const struct tess_object *obje
         return tess_error_code(err);
     if (tess_node_spec_read(object->json, TESS_NODE_FORECAST, &node->spec, err) < 0)
         return tess_object_wrap(object, err);
+    return 0;
+}
+
+static int add_namespace(struct tess_scenario *scenario, const struct tess_object *object)
+{
+    struct tess_plan_namespace *namespace = TESS_APPEND(scenario->namespaces, scenario->namespace_count);
+    namespace->name = tess_scenario_keep(scenario, tess_strdup(object->name));
+    tess_labels_read(tess_json_at(object->json, "metadata", "labels"), &namespace->labels);
     return 0;
 }
 
@@ -150,7 +159,7 @@ static const char *known_kind(const char *kind)
 {
     static const char *const kinds[] = {
         "Node",        "Pod",       "Deployment", "ReplicaSet", "ReplicationController",
-        "StatefulSet", "DaemonSet", "Job",        "CronJob",
+        "StatefulSet", "DaemonSet", "Job",        "CronJob",    "Namespace",
     };
     for (size_t i = 0; i < TESS_COUNT(kinds); i++)
         if (strcasecmp(kind, kinds[i]) == 0)
@@ -173,6 +182,8 @@ static int add_object(struct tess_objects *objects, struct tess_object object, e
         return tess_fail_at(err, object.origin, -EINVAL, "kind %s must be spelled %s", object.kind, known);
     if (known && strcmp(known, "Node") == 0)
         return wanted & TESS_WANT_NODES ? add_node(objects, &object, err) : 0;
+    if (known && strcmp(known, "Namespace") == 0)
+        return add_namespace(objects->scenario, &object);
     if (!(wanted & TESS_WANT_PODS))
         return 0;
     if (!known) {

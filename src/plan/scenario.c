@@ -105,6 +105,9 @@ void tess_scenario_free(struct tess_scenario *scenario)
         tess_request_free(scenario->requests[i]);
     for (size_t i = 0; i < scenario->text_count; i++)
         free(scenario->texts[i]);
+    for (size_t i = 0; i < scenario->namespace_count; i++)
+        tess_labels_free(&scenario->namespaces[i].labels);
+    free(scenario->namespaces);
     free(scenario->nodes);
     free(scenario->pods);
     free(scenario->requests);

@@ -33,6 +33,11 @@ struct tess_plan_node {
     struct tess_origin origin;
 };
 
+struct tess_plan_namespace {
+    const char *name; /* from tess_scenario_keep() */
+    struct tess_labels labels;
+};
+
 struct tess_plan_pod {
     char *name;
     struct tess_request *request; /* the scenario's; replicas share one */
@@ -47,6 +52,8 @@ struct tess_plan_pod {
 struct tess_scenario {
     struct tess_plan_node *nodes;
     size_t node_count;
+    struct tess_plan_namespace *namespaces;
+    size_t namespace_count;
     struct tess_plan_pod *pods; /* in file order */
     size_t pod_count;
     struct tess_request **requests;

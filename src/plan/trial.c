@@ -25,6 +25,9 @@ void tess_trial_start(struct tess_trial *trial, const struct tess_scenario *scen
     };
     for (size_t i = 0; i < node_count; i++)
         add_node(trial, scenario->nodes[i].name, i);
+    for (size_t i = 0; i < scenario->namespace_count; i++)
+        tess_cluster_set_namespace(trial->cluster, scenario->namespaces[i].name,
+                                   &scenario->namespaces[i].labels);
     trial->placer = tess_placer_new(trial->cluster, options);
 }
 

@@ -120,6 +120,13 @@ static void tolerate_as_a_daemon(struct tess_request *request)
     }
 }
 
+/* The API server adds these to the template, and a Job's pods often select each other by them. */
+static void label_as_a_job(struct tess_request *request, const char *name)
+{
+    tess_labels_set(&request->labels, "job-name", name);
+    tess_labels_set(&request->labels, "batch.kubernetes.io/job-name", name);
+}
+
 static int read_template(const struct tess_object *object, yyjson_val *spec, struct tess_scenario *scenario,
                          struct tess_plan_pod *pod, struct tess_error *err)
 {
@@ -134,6 +141,8 @@ static int read_template(const struct tess_object *object, yyjson_val *spec, str
     const char *node = tess_json_scalar(tess_json_at(template, "spec", "nodeName"), &scratch);
     if (node && *node)
         pod->node = tess_scenario_keep(scenario, tess_strdup(node));
+    if (is(object, "Job"))
+        label_as_a_job(pod->request, object->name);
     pod->daemon = is(object, "DaemonSet");
     if (pod->daemon)
         tolerate_as_a_daemon(pod->request);

@@ -1,6 +1,7 @@
 scheduler_sources = files(
   'binder.c',
   'heartbeats.c',
+  'namespaces.c',
   'nodes.c',
   'pods.c',
   'queue.c',

@@ -51,13 +51,11 @@ void tess_queue_free(struct tess_queue *queue)
     tess_heap_free(&queue->ready);
 }
 
-/* The namespace and labels are there for other pods' anti-affinity. */
 static struct tess_shape *shape_for(struct tess_queue *queue, const struct tess_request *request)
 {
     tess_autobuffer key = { 0 };
-    tess_buffer_add_field(&key, request->namespace);
     tess_request_add_key(request, &key);
-    tess_labels_add_key(&request->labels, &key);
+    tess_request_add_peer_key(request, &key);
     struct tess_shape *shape = tess_map_get(&queue->shapes, key.data, key.length);
     if (!shape) {
         shape = TESS_NEW(struct tess_shape);

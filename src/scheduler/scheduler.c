@@ -100,7 +100,8 @@ static const char *why_not_ready(void *context)
     if (scheduler->phase != RUNNING)
         return "stopping";
     if (scheduler->term)
-        return tess_term_is_current(scheduler->term) ? NULL : "not up to date with nodes and pods";
+        return tess_term_is_current(scheduler->term) ? NULL
+                                                     : "not up to date with nodes, pods and namespaces";
     return tess_election_is_in_touch(scheduler->election) ? NULL : "cannot reach the Lease";
 }
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "scheduler/namespaces.h"
 #include "scheduler/nodes.h"
 #include "scheduler/pods.h"
 
@@ -29,7 +30,7 @@ static void poke(void *term)
 bool tess_term_is_current(const struct tess_term *term)
 {
     return tess_watcher_is_current(term->nodes) && tess_watcher_is_current(term->pods) &&
-           tess_heartbeats_are_known(term->heartbeats);
+           tess_watcher_is_current(term->namespaces) && tess_heartbeats_are_known(term->heartbeats);
 }
 
 bool tess_term_is_settled(const struct tess_term *term)
@@ -170,6 +171,10 @@ struct tess_term *tess_term_new(struct tess_client *client, const struct tess_sc
                                           .handlers = tess_node_handlers(term),
                                           .currency_changed = on_node_currency };
     term->nodes = tess_watcher_new(client, &nodes);
+    struct tess_watcher_options namespaces = { .path = "/api/v1/namespaces",
+                                               .handlers = tess_namespace_handlers(term),
+                                               .currency_changed = poke };
+    term->namespaces = tess_watcher_new(client, &namespaces);
     return term;
 }
 
@@ -187,6 +192,7 @@ void tess_term_free(struct tess_term *term)
     tess_heartbeats_free(term->heartbeats);
     tess_watcher_free(term->pods);
     tess_watcher_free(term->nodes);
+    tess_watcher_free(term->namespaces);
     tess_binder_free(&term->binder);
     tess_reporter_free(&term->reporter);
     tess_recorder_free(term->recorder);

@@ -29,6 +29,7 @@ struct tess_term {
     struct tess_cluster *cluster;
     struct tess_placer *placer;
     struct tess_watcher *nodes;
+    struct tess_watcher *namespaces;
     struct tess_watcher *pods;          /* NULL until the nodes are known */
     struct tess_heartbeats *heartbeats; /* likewise */
     struct tess_queue queue;

@@ -86,11 +86,6 @@ def test_a_gated_pod_holds_no_room_and_is_bound_when_its_gate_goes(scene, api, r
 
 
 UNCHECKED = {
-    "pod affinity": {"affinity": {"podAffinity": APART_FROM_WEB["podAntiAffinity"]}},
-    "anti-affinity": {"affinity": APART_FROM_WEB},
-    "spread": {"topologySpreadConstraints": [
-        {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]},
-    "host port": {"containers": [container(ports=[{"containerPort": 80, "hostPort": 80}])]},
     "volume": {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
     "claim": {"resourceClaims": [{"name": "device", "resourceClaimName": "device"}]},
 }

@@ -219,29 +219,17 @@ TEST(what_the_api_server_would_refuse_is_an_error)
     }
 }
 
-#define REQUIRED "{requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone}]}"
-
-TEST(hard_constraints_that_cannot_be_checked_hold_the_pod_and_soft_ones_do_not)
+TEST(hard_constraints_that_cannot_be_checked_hold_the_pod)
 {
     static const struct {
         const char *metadata, *spec, *cause;
     } cases[] = {
-        { "", ONE_CONTAINER ", affinity: {podAffinity: " REQUIRED "}", "pod affinity" },
-        { "", ONE_CONTAINER ", affinity: {podAntiAffinity: " REQUIRED "}", "pod anti-affinity" },
-        { "", ONE_CONTAINER ", topologySpreadConstraints: [{whenUnsatisfiable: DoNotSchedule}]",
-          "topology spread" },
-        { "", "containers: [{name: a, ports: [{containerPort: 80, hostPort: 80}]}]", "host port" },
-        { "", "hostNetwork: true, containers: [{name: a, ports: [{containerPort: 80}]}]", "host port" },
         { "", ONE_CONTAINER ", volumes: [{persistentVolumeClaim: {claimName: c}}]", "volume claim" },
         { "", ONE_CONTAINER ", volumes: [{ephemeral: {}}]", "volume claim" },
         { "", ONE_CONTAINER ", volumes: [{rbd: {}}]", "disk" },
         { "", ONE_CONTAINER ", resourceClaims: [{name: c}]", "DRA" },
         { "annotations: {pod-group-name: g}", ONE_CONTAINER, "gang" },
         { "", ONE_CONTAINER ", resourceClaims: [{name: c}], schedulingGates: [{name: later}]", "gate later" },
-        { "", ONE_CONTAINER ", topologySpreadConstraints: [{whenUnsatisfiable: ScheduleAnyway}]", NULL },
-        { "",
-          ONE_CONTAINER ", affinity: {podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{}]}}",
-          NULL },
         { "", "containers: [{name: a, ports: [{containerPort: 80}]}], volumes: [{emptyDir: {}}]", NULL },
     };
     for (size_t i = 0; i < TESS_COUNT(cases); i++) {
@@ -261,7 +249,7 @@ int main(void)
         cmocka_unit_test(a_seventeenth_fractional_container_is_held_with_the_limit),
         cmocka_unit_test(resources_are_counted_as_the_kubelet_counts_them),
         cmocka_unit_test(what_the_api_server_would_refuse_is_an_error),
-        cmocka_unit_test(hard_constraints_that_cannot_be_checked_hold_the_pod_and_soft_ones_do_not),
+        cmocka_unit_test(hard_constraints_that_cannot_be_checked_hold_the_pod),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

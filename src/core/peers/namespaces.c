@@ -1,0 +1,42 @@
+#include "core/peers/namespaces.h"
+
+#include "base/alloc.h"
+
+#define NAME_LABEL "kubernetes.io/metadata.name"
+
+static void free_labels(void *labels)
+{
+    if (labels)
+        tess_labels_free(labels);
+    free(labels);
+}
+
+void tess_namespaces_set(struct tess_namespaces *namespaces, const char *name,
+                         const struct tess_labels *labels)
+{
+    free_labels(tess_map_remove(&namespaces->labels, TESS_KEY(name)));
+    if (!labels)
+        return;
+    struct tess_labels *copy = TESS_NEW(struct tess_labels);
+    tess_labels_copy(copy, labels);
+    tess_labels_set(copy, NAME_LABEL, name);
+    tess_map_put(&namespaces->labels, TESS_KEY(name), copy);
+}
+
+void tess_namespaces_free(struct tess_namespaces *namespaces)
+{
+    tess_map_clear(&namespaces->labels, free_labels);
+}
+
+bool tess_pod_filter_covers(const struct tess_pod_filter *filter, const struct tess_namespaces *namespaces,
+                            const char *namespace)
+{
+    if (tess_strings_contain(filter->namespaces, filter->namespace_count, namespace))
+        return true;
+    if (!filter->selects_namespaces || filter->namespace_selector.count == 0)
+        return filter->selects_namespaces;
+    struct tess_label name = { (char *)NAME_LABEL, (char *)namespace };
+    const struct tess_labels only_name = { &name, 1 };
+    const struct tess_labels *labels = tess_map_get(&namespaces->labels, TESS_KEY(namespace));
+    return !tess_selector_unmet(&filter->namespace_selector, "", labels ? labels : &only_name);
+}
