@@ -113,12 +113,12 @@ class Cluster:
             f"--root-ca-file={self.authority.certificate}", f"--flex-volume-plugin-dir={self.path}/flex",
         ])
 
-    def start_kube_scheduler(self, requests_per_second: int = 50) -> Process:
+    def start_kube_scheduler(self, requests_per_second: int = 50, extenders: Sequence[Json] = ()) -> Process:
         kubeconfig = self.write_kubeconfig({"token": self.tokens["system:kube-scheduler"]})
         config = self.path / "kube-scheduler.json"
         config.write_text(json.dumps({
             "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
-            "leaderElection": {"leaderElect": False},
+            "leaderElection": {"leaderElect": False}, "extenders": extenders,
             "clientConnection": {"kubeconfig": str(kubeconfig), "qps": requests_per_second,
                                  "burst": max(requests_per_second, 100)},
         }))

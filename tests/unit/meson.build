@@ -19,6 +19,8 @@ unit_tests = {
   'node_spec': kube,
   'nri': peers,
   'nri_create': peers,
+  'peers': kube,
+  'peers_property': core,
   'placer': kube,
   'placer_property': core,
   'pod_request': kube,
