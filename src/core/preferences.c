@@ -111,6 +111,12 @@ static void widen(struct extremes *extremes, const struct marks *marks)
     extremes->least_crowding = TESS_MIN(extremes->least_crowding, marks->crowding);
 }
 
+static bool are_alike(const struct marks *a, const struct marks *b)
+{
+    return a->company == b->company && a->crowding == b->crowding && a->node_affinity == b->node_affinity &&
+           a->soft_taints == b->soft_taints;
+}
+
 static double share(double part, double whole)
 {
     return whole > 0 ? part / whole : 0;
@@ -140,9 +146,10 @@ uint32_t tess_preferences_best(const struct tess_preferences *preferences, const
         widen(&extremes, &marks[i]);
     }
     uint32_t best = nodes[0];
-    double most = -INFINITY;
+    double most = -INFINITY, points = 0;
     for (size_t i = 0; i < count; i++) {
-        double points = points_of(&marks[i], &extremes);
+        if (i == 0 || !are_alike(&marks[i], &marks[i - 1])) /* most are, and dividing is slow */
+            points = points_of(&marks[i], &extremes);
         if (points > most || (points == most && costs[nodes[i]] < costs[best])) {
             best = nodes[i];
             most = points;

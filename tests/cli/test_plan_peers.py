@@ -52,6 +52,9 @@ def test_namespace_objects_give_the_labels_that_terms_select_by():
     shop = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop", "labels": {"tier": "gold"}}}
     assert list(plan_of(objects, "--keep-bound").unplaced) == ["p"]
     assert plan_of([*objects, shop], "--keep-bound").placed["p"][0] == "a2"
+    near_gold["namespaceSelector"] = {"matchExpressions": [{"key": "tier", "operator": "DoesNotExist"}]}
+    assert plan_of(objects, "--keep-bound").placed["p"][0] == "a2"
+    assert list(plan_of([*objects, shop], "--keep-bound").unplaced) == ["p"]
 
 
 def test_what_the_api_server_would_add_to_a_manifest_is_added():

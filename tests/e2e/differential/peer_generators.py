@@ -21,10 +21,14 @@ def some_selector(rng):
                                    expression("Exists"), expression("DoesNotExist"), {}, None])
 
 
-def some_namespace_selector(rng):
-    return rng.choice([{}, {"matchLabels": {"tier": "gold"}}, {"matchLabels": {"tier": "tin"}},
+NAMESPACE_SELECTORS = [{}, {"matchLabels": {"tier": "gold"}}, {"matchLabels": {"tier": "tin"}},
                        {"matchLabels": {"kubernetes.io/metadata.name": NAMESPACES[1]}},
-                       {"matchExpressions": [{"key": "tier", "operator": "DoesNotExist"}]}])
+                       {"matchExpressions": [{"key": "tier", "operator": "Exists"}]}]
+
+# Only for running pods. In a newcomer's own terms, kube-scheduler 1.34.3 takes these to pick every namespace:
+# https://github.com/kubernetes/kubernetes/issues/141526
+NEGATIVE_SELECTORS = [{"matchExpressions": [{"key": "tier", "operator": "DoesNotExist"}]},
+                      {"matchExpressions": [{"key": "tier", "operator": "NotIn", "values": ["gold"]}]}]
 
 
 def terms_of(of_pod, kind):
@@ -60,7 +64,7 @@ def resident(name, rng, world):
         add_init_port(made, rng)
     if rng.random() < 0.25:
         where = rng.choice([{}, {"namespaces": rng.sample(NAMESPACES, 2)},
-                            {"namespaceSelector": some_namespace_selector(rng)}])
+                            {"namespaceSelector": rng.choice(NAMESPACE_SELECTORS + NEGATIVE_SELECTORS)}])
         selector = some_selector(rng) if rng.random() < 0.15 else {"matchLabels": {"noisy": "yes"}}
         terms_of(made, "podAntiAffinity").append(
             {"topologyKey": rng.choice(KEYS), "labelSelector": selector, **where})
@@ -119,7 +123,7 @@ def term_namespaces(probe, rng, world):
 @rule(pod_affinity)
 def term_namespace_selector(probe, rng, world):
     for term in all_terms(probe):
-        term["namespaceSelector"] = some_namespace_selector(rng)
+        term["namespaceSelector"] = rng.choice(NAMESPACE_SELECTORS)
 
 
 @rule(pod_anti_affinity)
