@@ -69,7 +69,7 @@ static int read_selector(yyjson_val *parent, const char *field, struct tess_sele
         return tess_wrap(err, "%s", field);
     /* Labels written straight under the selector would otherwise pick every pod. */
     if (!is_absent(json) &&
-        (!yyjson_is_obj(json) || yyjson_obj_size(json) > (size_t)(!!labels + !!expressions) ||
+        (!yyjson_is_obj(json) || yyjson_obj_size(json) > (size_t) !!labels + !!expressions ||
          (!is_absent(labels) && !yyjson_is_obj(labels)) ||
          (!is_absent(expressions) && !yyjson_is_arr(expressions))))
         return tess_fail(err, -EINVAL, "%s takes only a mapping matchLabels and a list matchExpressions",

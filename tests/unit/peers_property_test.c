@@ -156,6 +156,7 @@ static void remove_pod(struct world *world)
 
 static void change_node(struct world *world, int index)
 {
+    CHECK(index >= 0 && index < NODES, "node %d", index);
     struct plain_node *node = &world->plain.nodes[index];
     node->present = below(world, 6) > 0;
     node->tainted = below(world, 4) == 0;
