@@ -17,6 +17,10 @@ rules:
   - {apiGroups: [""], resources: [namespaces, nodes, pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/binding, events], verbs: [create]}
   - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}  # Resized grants; why a pod waits.
+  # For pods with volume claims: patch gives a volume its claim, or a claim its node.
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch, patch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, csidrivers, csistoragecapacities],
+     verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

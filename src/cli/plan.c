@@ -22,7 +22,7 @@ static const char help[] =
     "  -o, --output FORMAT      text (the default), json, or html: one page with a map of the cards\n"
     "      --replay             let pods arrive and leave at their recorded times\n"
     "      --keep-bound         leave running pods where they are, and place only the others\n"
-    "      --ignore-unchecked   place pods whose constraints Tessera cannot check, such as volume claims\n"
+    "      --ignore-unchecked   place pods whose constraints Tessera cannot check, such as DRA claims\n"
     "      --mix-sm-namespaces  let sm-sharing pods of different namespaces share a card\n"
     "  -h, --help               print this\n\n";
 

@@ -22,6 +22,7 @@ static void print_help(void)
          "  --lease-name NAME         default: " TESS_SCHEDULER_COMPONENT "\n"
          "  --lease-duration SECONDS  how long a silent leader keeps the Lease (default: 15)\n"
          "  --agent-namespace NAME    where the agents' Leases are (default: the Lease's namespace)\n"
+         "  --volume-timeout SECONDS  how long room is held while a pod's claims are bound (default: 600)\n"
          "  --log-level LEVEL         debug, info (the default), warn or error\n");
     tess_print_strategies(stdout);
 }
@@ -43,9 +44,9 @@ static int run(struct tess_kubeconfig_choice choice, struct tess_scheduler_optio
 int tess_scheduler_command(int argc, char **argv)
 {
     struct tess_kubeconfig_choice kubeconfig = { 0 };
-    struct tess_scheduler_options options = { .elect = true,
-                                              .lease_name = TESS_SCHEDULER_COMPONENT,
-                                              .lease_seconds = 15 };
+    struct tess_scheduler_options options = {
+        .elect = true, .lease_name = TESS_SCHEDULER_COMPONENT, .lease_seconds = 15, .volume_seconds = 600
+    };
     tess_autonames names = { 0 };
     const char *strategy = NULL;
     const struct tess_option table[] = {
@@ -60,6 +61,7 @@ int tess_scheduler_command(int argc, char **argv)
         { "lease-name", tess_option_name, &options.lease_name },
         { "lease-duration", tess_option_lease, &options.lease_seconds },
         { "agent-namespace", tess_option_name, &options.agent_namespace },
+        { "volume-timeout", tess_option_lease, &options.volume_seconds },
         { "log-level", tess_option_log_level, NULL },
         { 0 },
     };

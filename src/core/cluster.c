@@ -4,6 +4,7 @@
 #include "core/ledger.h"
 #include "core/peers/roster.h"
 #include "core/states.h"
+#include "core/storage/users.h"
 
 enum {
     CHANGES_REMEMBERED = 8192,
@@ -17,6 +18,8 @@ struct tess_cluster {
     struct tess_node **vacant;
     size_t vacant_count;
     struct tess_map nodes_by_name;
+
+    struct tess_storage storage;
 
     struct tess_model *models;
     size_t model_count;
@@ -61,6 +64,7 @@ void tess_cluster_free(struct tess_cluster *cluster)
     free(cluster->nodes);
     free(cluster->vacant);
     free(cluster->models);
+    tess_storage_free(&cluster->storage);
     free(cluster);
 }
 
@@ -173,6 +177,7 @@ void tess_cluster_add_pod(struct tess_cluster *cluster, const char *node_name, s
 {
     struct tess_node *node = node_named(cluster, node_name);
     pod->node = node;
+    tess_storage_add_pod(&cluster->storage, pod);
     LIST_INSERT_HEAD(&node->pods, pod, on_node);
     tess_ledger_charge(node, pod);
     if (tess_roster_add(&cluster->roster, pod, note_change(cluster, node)))
@@ -182,6 +187,7 @@ void tess_cluster_add_pod(struct tess_cluster *cluster, const char *node_name, s
 void tess_cluster_remove_pod(struct tess_cluster *cluster, struct tess_pod *pod)
 {
     struct tess_node *node = pod->node;
+    tess_storage_remove_pod(&cluster->storage, pod);
     LIST_REMOVE(pod, on_node);
     tess_ledger_recount(node);
     cluster->versions.relief = note_change(cluster, node);
@@ -203,6 +209,11 @@ struct tess_node *tess_cluster_node(const struct tess_cluster *cluster, size_t i
 struct tess_node *const *tess_cluster_nodes(const struct tess_cluster *cluster)
 {
     return cluster->nodes;
+}
+
+struct tess_storage *tess_cluster_storage(struct tess_cluster *cluster)
+{
+    return &cluster->storage;
 }
 
 size_t tess_cluster_model_count(const struct tess_cluster *cluster)

@@ -37,6 +37,9 @@ size_t tess_cluster_node_slots(const struct tess_cluster *cluster);
 struct tess_node *tess_cluster_node(const struct tess_cluster *cluster, size_t index);
 struct tess_node *const *tess_cluster_nodes(const struct tess_cluster *cluster); /* until one is added */
 
+/* It has a version of its own: those below do not count its changes. */
+struct tess_storage *tess_cluster_storage(struct tess_cluster *cluster);
+
 size_t tess_cluster_model_count(const struct tess_cluster *cluster);
 const struct tess_model *tess_cluster_model(const struct tess_cluster *cluster, size_t index);
 

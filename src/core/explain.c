@@ -222,8 +222,8 @@ static void write_tally(struct tally *tally, const struct tess_request *request,
 }
 
 void tess_explain_cluster(const struct tess_judge *judge, const struct tess_cluster *cluster,
-                          const struct tess_screen *screen, const struct tess_request *request,
-                          struct tess_buffer *out)
+                          const struct tess_screen *screen, const struct tess_volume_check *volumes,
+                          const struct tess_request *request, struct tess_buffer *out)
 {
     struct tally tally = { 0 };
     tess_autobuffer rule = { 0 };
@@ -232,7 +232,8 @@ void tess_explain_cluster(const struct tess_judge *judge, const struct tess_clus
         if (!node->present)
             continue;
         tess_buffer_truncate(&rule, 0);
-        if (!tess_rules_admit(&request->rules, node->name, &node->spec.traits, &rule))
+        if (!tess_rules_admit(&request->rules, node->name, &node->spec.traits, &rule) ||
+            !tess_volume_check_admits(volumes, node, &rule))
             count_cause(&tally, because(tess_buffer_text(&rule), NO_DETAIL, 0));
         else if (tess_screen_failure(screen, i))
             count_cause(&tally, because(tess_screen_refusal(screen, node), NO_DETAIL, 0));

@@ -104,7 +104,9 @@ static struct tess_judge indifferent_judge(const struct tess_placer *placer)
 bool tess_placer_choose(struct tess_placer *placer, const struct tess_request *request,
                         struct tess_placement *placement)
 {
-    if (request->hold != TESS_HOLD_NONE)
+    tess_autovolumes volumes = { 0 };
+    tess_volume_check_start(&volumes, tess_cluster_storage(placer->cluster), request);
+    if (request->hold != TESS_HOLD_NONE || volumes.obstacle)
         return false;
     learn(placer);
     tess_autoscreen screen = { 0 };
@@ -112,7 +114,8 @@ bool tess_placer_choose(struct tess_placer *placer, const struct tess_request *r
     tess_autopreferences preferences = { 0 };
     tess_preferences_gather(&preferences, &placer->peers, request);
     const struct tess_ranking_query query = {
-        placer->cluster, &placer->judge, request, eligibility_of(placer, request), &screen, &preferences,
+        placer->cluster, &placer->judge, request,  eligibility_of(placer, request),
+        &screen,         &preferences,   &volumes,
     };
     *placement = (struct tess_placement){ .node = tess_rankings_best(&placer->rankings, &query) };
     return placement->node && !isinf(tess_fit(&placer->judge, placement->node, request, placement->cards));
@@ -136,6 +139,10 @@ bool tess_placer_worth_retrying(struct tess_placer *placer, const struct tess_re
     struct tess_versions versions = tess_cluster_versions(placer->cluster);
     if (request->hold != TESS_HOLD_NONE || versions.relief <= since)
         return false;
+    tess_autovolumes volumes = { 0 };
+    tess_volume_check_start(&volumes, tess_cluster_storage(placer->cluster), request);
+    if (volumes.obstacle)
+        return false;
     /* Past a few nodes it is cheaper to ask the ranking, which equal pods share. */
     if (versions.any - since > CHANGES_WORTH_CHECKING ||
         tess_screen_may_have_opened(&placer->peers, request, since))
@@ -143,7 +150,8 @@ bool tess_placer_worth_retrying(struct tess_placer *placer, const struct tess_re
     struct tess_judge judge = indifferent_judge(placer);
     for (const struct tess_node *node; (node = tess_cluster_next_change(placer->cluster, &since));)
         if (!isinf(tess_fit(&judge, node, request, NULL)) &&
-            tess_rules_admit(&request->rules, node->name, &node->spec.traits, NULL))
+            tess_rules_admit(&request->rules, node->name, &node->spec.traits, NULL) &&
+            tess_volume_check_admits(&volumes, node, NULL))
             return true;
     return false;
 }
@@ -151,25 +159,29 @@ bool tess_placer_worth_retrying(struct tess_placer *placer, const struct tess_re
 void tess_placer_explain(struct tess_placer *placer, const struct tess_request *request,
                          struct tess_buffer *out)
 {
-    if (request->hold != TESS_HOLD_NONE) {
-        tess_buffer_add_text(out, request->hold_reason);
+    tess_autovolumes volumes = { 0 };
+    tess_volume_check_start(&volumes, tess_cluster_storage(placer->cluster), request);
+    if (request->hold != TESS_HOLD_NONE || volumes.obstacle) {
+        tess_buffer_add_text(out, request->hold != TESS_HOLD_NONE ? request->hold_reason : volumes.obstacle);
         return;
     }
     struct tess_judge judge = indifferent_judge(placer);
-    uint64_t version = tess_cluster_versions(placer->cluster).any;
+    uint64_t version =
+        tess_cluster_versions(placer->cluster).any + tess_cluster_storage(placer->cluster)->version;
     if (version != placer->explanations_version || placer->explanations.count == EXPLANATIONS_REMEMBERED)
         tess_map_clear(&placer->explanations, free);
     placer->explanations_version = version;
     tess_autobuffer key = { 0 };
     tess_request_add_key(request, &key);
-    if (tess_screen_applies(&placer->peers, request))
+    tess_claim_refs_add_key(&request->claims, &key);
+    if (request->claims.count > 0 || tess_screen_applies(&placer->peers, request))
         tess_request_add_peer_key(request, &key);
     char *text = tess_map_get(&placer->explanations, key.data, key.length);
     if (!text) {
         tess_autobuffer fresh = { 0 };
         tess_autoscreen screen = { 0 };
         tess_screen_build(&screen, &placer->peers, request, true);
-        tess_explain_cluster(&judge, placer->cluster, &screen, request, &fresh);
+        tess_explain_cluster(&judge, placer->cluster, &screen, &volumes, request, &fresh);
         text = tess_buffer_take(&fresh);
         tess_map_put(&placer->explanations, key.data, key.length, text);
     }

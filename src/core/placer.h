@@ -41,7 +41,7 @@ bool tess_placer_choose_on(struct tess_placer *placer, const struct tess_request
                            struct tess_node *node, struct tess_placement *placement, struct tess_buffer *why);
 
 /* For a pod that fitted nowhere when the cluster's version was `since`: false if that is certainly still so.
- * It looks only at what has changed. */
+ * It looks only at what has changed, and not at storage: for that, ask tess_volumes_changed(). */
 bool tess_placer_worth_retrying(struct tess_placer *placer, const struct tess_request *request,
                                 uint64_t since);
 

@@ -76,6 +76,7 @@ struct tess_pod *tess_pod_from_placement(const struct tess_request *request,
     tess_resources_add(&pod->resources, &request->resources);
     tess_pod_hold_slices(pod, slices, count);
     pod->profile = tess_profile_new(request->namespace, &request->labels, &request->peers);
+    pod->claims = tess_claim_refs_decided(&request->claims);
     return pod;
 }
 
@@ -83,6 +84,7 @@ static void add_pod_key(const struct tess_pod *pod, struct tess_buffer *key)
 {
     tess_buffer_add_field(key, pod->namespace);
     tess_resources_add_key(&pod->resources, key);
+    tess_claim_refs_add_key(&pod->claims, key);
     TESS_BUFFER_ADD_VALUE(key, pod->unlocated_gpus);
     TESS_BUFFER_ADD_VALUE(key, pod->share_count);
     for (size_t i = 0; i < pod->share_count; i++) {
@@ -114,6 +116,7 @@ void tess_pod_free(struct tess_pod *pod)
     free(pod->shares);
     tess_profile_release(pod->profile);
     tess_resources_free(&pod->resources);
+    tess_claim_refs_free(&pod->claims);
     free(pod->namespace);
     free(pod);
 }

@@ -22,6 +22,7 @@ struct tess_share {
 struct tess_pod {
     char *namespace;
     struct tess_resources resources;
+    struct tess_claim_refs claims;
     struct tess_share *shares;
     size_t share_count;
     int32_t unlocated_gpus; /* cards that it may have, beyond what its shares and nvidia.com/gpu show */

@@ -132,7 +132,9 @@ static struct ranking *current_ranking(struct tess_rankings *rankings, const str
 /* What differs between equal requests, and so is no part of their costs. */
 static bool passes(const struct tess_ranking_query *query, size_t node)
 {
-    return !tess_screen_failure(query->screen, node);
+    return !tess_screen_failure(query->screen, node) &&
+           (query->volumes->count == 0 ||
+            tess_volume_check_admits(query->volumes, tess_cluster_node(query->cluster, node), NULL));
 }
 
 static struct tess_node *best_in_block(const struct ranking *ranking, size_t block,

@@ -7,6 +7,7 @@
 #include "core/fit.h"
 #include "core/peers/screen.h"
 #include "core/preferences.h"
+#include "core/storage/check.h"
 
 struct tess_rankings {
     struct tess_map by_request;
@@ -22,6 +23,7 @@ struct tess_ranking_query {
     const struct tess_eligibility *eligibility;
     const struct tess_screen *screen;
     const struct tess_preferences *preferences;
+    const struct tess_volume_check *volumes;
 };
 
 /* Of the nodes that fit: the most preferred, then the cheapest, then the one of lowest index; or NULL. */

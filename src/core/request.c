@@ -56,6 +56,7 @@ void tess_request_free(struct tess_request *request)
     tess_peer_rules_free(&request->peers);
     free(request->namespace);
     free(request->hold_reason);
+    tess_claim_refs_free(&request->claims);
     free(request);
 }
 

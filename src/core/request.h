@@ -6,6 +6,7 @@
 #include "core/peers/terms.h"
 #include "core/resources.h"
 #include "core/rules.h"
+#include "core/storage/claim_refs.h"
 
 enum {
     TESS_MAX_ASKS = 16,              /* containers with GPUs in one pod */
@@ -78,6 +79,9 @@ struct tess_request {
     struct tess_peer_rules peers;
     enum tess_hold hold;
     char *hold_reason; /* a sentence for the pod's owner */
+
+    struct tess_claim_refs claims;
+    const struct tess_confinement *confinement; /* borrowed; usually NULL */
 };
 
 /* A pod that asks for nothing but its place in the node's pod count. */
@@ -110,8 +114,8 @@ static inline int64_t tess_peak_of(const struct tess_peak *peak)
 /* Adds what the pod asks of the GPUs in words: "40Gi on each of 4 GPUs", "0.33 of a GPU", "no GPU". */
 void tess_request_describe(const struct tess_request *request, struct tess_buffer *out);
 
-/* Adds bytes that are equal for two requests only if they fit and cost the same on every node, rules between
- * pods aside. */
+/* Adds bytes that are equal for two requests only if they fit and cost the same on every node, claims and
+ * rules between pods aside. */
 void tess_request_add_key(const struct tess_request *request, struct tess_buffer *key);
 
 /* Adds all that those rules look at. */

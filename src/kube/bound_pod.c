@@ -11,6 +11,7 @@
 #include "kube/grant.h"
 #include "kube/names.h"
 #include "kube/peer_rules.h"
+#include "kube/pod_volumes.h"
 #include "kube/selectors.h"
 
 enum {
@@ -143,6 +144,7 @@ struct tess_pod *tess_bound_pod_read_with_grant(yyjson_val *pod, struct tess_gra
 {
     const char *namespace = tess_json_text(pod, "metadata", "namespace");
     struct tess_pod *holder = tess_pod_new(*namespace ? namespace : "default");
+    tess_bound_pod_volumes_read(pod, &holder->claims);
     tess_autocontainers containers = tess_containers_of(pod);
     struct tess_error err;
     if (tess_pod_resources(pod, &containers, &holder->resources, &err) < 0)

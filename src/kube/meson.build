@@ -4,6 +4,7 @@ kube_object_sources = files(
   'bound_pod.c',
   'claimed_grant.c',
   'containers.c',
+  'disks.c',
   'fraction_values.c',
   'fractions.c',
   'grant.c',
@@ -11,9 +12,12 @@ kube_object_sources = files(
   'node_spec.c',
   'peer_rules.c',
   'pod_request.c',
+  'pod_volumes.c',
   'resize_edit.c',
   'resize_grant.c',
   'selectors.c',
+  'storage_object.c',
+  'storage_patch.c',
   'unchecked.c',
 )
 

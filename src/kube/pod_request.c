@@ -8,6 +8,7 @@
 #include "kube/fractions.h"
 #include "kube/names.h"
 #include "kube/peer_rules.h"
+#include "kube/pod_volumes.h"
 #include "kube/selectors.h"
 #include "kube/unchecked.h"
 
@@ -153,6 +154,7 @@ int tess_pod_request_read(yyjson_val *pod, const char *namespace, struct tess_re
     read_tolerations(spec, &result->rules);
     read_gpus(pod, &containers, result);
     read_holds(pod, result);
+    tess_request_volumes_read(pod, result);
     *request = result;
     result = NULL;
     return 0;

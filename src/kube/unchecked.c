@@ -8,13 +8,9 @@ static const char *unchecked_volumes(yyjson_val *spec)
                                          "portworxVolume",       "vsphereVolume" };
     yyjson_arr_iter volumes = yyjson_arr_iter_with(tess_json_at(spec, "volumes"));
     for (yyjson_val *volume; (volume = yyjson_arr_iter_next(&volumes));) {
-        if (yyjson_is_obj(tess_json_at(volume, "persistentVolumeClaim")))
-            return "a persistent volume claim (spec.volumes[].persistentVolumeClaim)";
-        if (yyjson_is_obj(tess_json_at(volume, "ephemeral")))
-            return "an ephemeral volume claim (spec.volumes[].ephemeral)";
         for (size_t i = 0; i < TESS_COUNT(disks); i++)
             if (yyjson_is_obj(tess_json_at(volume, disks[i])))
-                return "an attached disk (spec.volumes)";
+                return "an attached disk with no claim (spec.volumes)";
     }
     return NULL;
 }

@@ -1,5 +1,6 @@
 plan_sources = files(
   # Reading.
+  'claims.c',
   'input.c',
   'object.c',
   'objects.c',

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "kube/pod_request.h"
+#include "plan/claims.h"
 
 int tess_object_read_request(const struct tess_object *object, yyjson_val *pod,
                              struct tess_scenario *scenario, struct tess_request **request,
@@ -17,7 +18,7 @@ int tess_object_read_request(const struct tess_object *object, yyjson_val *pod,
     if (tess_pod_request_read(pod, object->namespace, request, err) < 0)
         return tess_object_wrap(object, err);
     tess_scenario_keep_request(scenario, *request);
-    return 0;
+    return tess_claims_add_templates(scenario, object, pod, *request, err);
 }
 
 int64_t tess_object_time(yyjson_val *timestamp)

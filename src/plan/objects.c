@@ -7,6 +7,7 @@
 #include "kube/bound_pod.h"
 #include "kube/node_spec.h"
 #include "kube/selectors.h"
+#include "plan/claims.h"
 #include "plan/workloads.h"
 
 /* KAI parks a pod here on each shared GPU, to hide the GPU from the kubelet. */
@@ -177,6 +178,9 @@ static int add_object(struct tess_objects *objects, struct tess_object object, e
     object.name = name ? name : "";
     object.namespace = namespace && *namespace ? namespace : "default";
     tess_autofree char *group = foreign_group(object.json);
+    enum tess_storage_kind storage = tess_claims_kind(object.kind, group);
+    if (storage != TESS_STORAGE_KINDS)
+        return tess_claims_add_object(objects->scenario, storage, &object, wanted, err);
     const char *known = *group ? NULL : known_kind(object.kind);
     if (known && strcmp(known, object.kind) != 0)
         return tess_fail_at(err, object.origin, -EINVAL, "kind %s must be spelled %s", object.kind, known);
@@ -315,5 +319,5 @@ int tess_objects_finish(struct tess_objects *objects, struct tess_error *err)
     if (objects->options.ignore_unchecked)
         tess_scenario_note_count(scenario, "Pods whose unchecked constraints were ignored",
                                  lift_unchecked_holds(scenario));
-    return 0;
+    return tess_claims_finish(scenario, err);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "plan/claims.h"
 
 static int check_entry(const char *noun, const char *name, size_t count, size_t limit, struct tess_error *err)
 {
@@ -108,6 +109,7 @@ void tess_scenario_free(struct tess_scenario *scenario)
     for (size_t i = 0; i < scenario->namespace_count; i++)
         tess_labels_free(&scenario->namespaces[i].labels);
     free(scenario->namespaces);
+    tess_claims_free(scenario->claims);
     free(scenario->nodes);
     free(scenario->pods);
     free(scenario->requests);

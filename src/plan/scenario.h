@@ -58,7 +58,8 @@ struct tess_scenario {
     size_t pod_count;
     struct tess_request **requests;
     size_t request_count;
-    const char **notes; /* sentences about what was left out */
+    struct tess_claims *claims; /* or NULL */
+    const char **notes;         /* sentences about what was left out */
     size_t note_count;
     char **texts;
     size_t text_count;

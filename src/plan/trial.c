@@ -1,6 +1,7 @@
 #include "plan/trial.h"
 
 #include "base/alloc.h"
+#include "plan/claims.h"
 
 struct tess_node_tally {
     int64_t gpus;
@@ -28,6 +29,8 @@ void tess_trial_start(struct tess_trial *trial, const struct tess_scenario *scen
     for (size_t i = 0; i < scenario->namespace_count; i++)
         tess_cluster_set_namespace(trial->cluster, scenario->namespaces[i].name,
                                    &scenario->namespaces[i].labels);
+    if (node_count > 0)
+        tess_claims_lend(scenario->claims, tess_cluster_storage(trial->cluster));
     trial->placer = tess_placer_new(trial->cluster, options);
 }
 

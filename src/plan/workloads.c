@@ -133,10 +133,6 @@ static int read_template(const struct tess_object *object, yyjson_val *spec, str
     yyjson_val *template = is(object, "Pod") ? object->json : tess_json_at(spec, "template");
     if (tess_object_read_request(object, template, scenario, &pod->request, err) < 0)
         return tess_error_code(err);
-    if (yyjson_arr_size(tess_json_at(spec, "volumeClaimTemplates")) > 0)
-        tess_request_hold(pod->request, TESS_HOLD_UNCHECKED,
-                          "the pod needs a persistent volume claim (spec.volumeClaimTemplates), which "
-                          "Tessera cannot check: remove it, or use another scheduler");
     struct tess_json_scratch scratch;
     const char *node = tess_json_scalar(tess_json_at(template, "spec", "nodeName"), &scratch);
     if (node && *node)

@@ -52,17 +52,12 @@ static struct tess_pod *detach(struct tess_binding *binding)
     return room;
 }
 
-static void rest(struct tess_waiter *waiter)
-{
-    tess_timer_start(&waiter->rest, tess_backoff_next(&waiter->backoff));
-}
-
 void tess_binder_let_go(struct tess_waiter *waiter)
 {
     if (!waiter->binding)
         return;
     if (waiter->binding->fencing)
-        rest(waiter);
+        tess_waiter_rest(waiter);
     tess_cluster_remove_pod(waiter->term->cluster, detach(waiter->binding));
 }
 

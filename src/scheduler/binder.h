@@ -13,7 +13,7 @@
 struct tess_binder {
     TAILQ_HEAD(, tess_binding) all;
     TAILQ_HEAD(, tess_binding) due; /* to be sent again */
-    size_t in_flight;
+    size_t in_flight;               /* the preparer's writes too */
 };
 
 void tess_binder_init(struct tess_binder *binder);

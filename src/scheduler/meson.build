@@ -1,14 +1,17 @@
 scheduler_sources = files(
   'binder.c',
+  'choice.c',
   'heartbeats.c',
   'namespaces.c',
   'nodes.c',
   'pods.c',
+  'preparer.c',
   'queue.c',
   'reporter.c',
   'resizer.c',
   'scheduler.c',
   'stats.c',
+  'storage_watch.c',
   'term.c',
   'waiter.c',
 )

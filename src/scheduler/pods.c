@@ -25,6 +25,7 @@ static void drop_waiter(struct tess_term *term, struct known_pod *known)
 {
     if (!known->waiter)
         return;
+    tess_preparer_let_go(known->waiter);
     tess_binder_let_go(known->waiter);
     tess_queue_remove(&term->queue, known->waiter);
     tess_reporter_forget(known->waiter);
@@ -40,6 +41,12 @@ static bool enqueue(struct tess_waiter *waiter)
     if (!waiter->eligible_at) {
         waiter->eligible_at = tess_monotonic_now();
         tess_placer_observe(term->placer, waiter->request);
+    }
+    if (waiter->request->claims.count > 0)
+        tess_term_watch_storage(term);
+    if (waiter->had_room != tess_waiter_shows_room(waiter)) {
+        tess_queue_remove(&term->queue, waiter);
+        waiter->had_room = !waiter->had_room;
     }
     return !tess_timer_is_started(&waiter->rest) && tess_queue_put(&term->queue, waiter);
 }
@@ -63,6 +70,20 @@ static struct tess_waiter *new_waiter(struct tess_term *term)
     return waiter;
 }
 
+/* Room held for a pod's claims, unlike a Binding's, outlasts a new version that asks for the same. */
+static void read_version(struct tess_waiter *waiter, yyjson_val *pod)
+{
+    tess_autobuffer before = { 0 };
+    tess_autobuffer after = { 0 };
+    if (waiter->preparation)
+        tess_shape_add_key(waiter->request, &before);
+    tess_waiter_read(waiter, pod);
+    if (waiter->preparation && waiter->request->hold == TESS_HOLD_NONE)
+        tess_shape_add_key(waiter->request, &after);
+    if (!tess_buffer_equal(&before, &after))
+        tess_preparer_let_go(waiter);
+}
+
 static void update_waiting(struct tess_waiter *waiter, yyjson_val *pod)
 {
     /* A list may show the very version that a Binding in flight names. That settles nothing. */
@@ -71,13 +92,13 @@ static void update_waiting(struct tess_waiter *waiter, yyjson_val *pod)
     tess_binder_let_go(waiter);
     const char *hold_reason = waiter->request && !waiter->gated ? waiter->request->hold_reason : NULL;
     tess_autofree char *was_held_for = tess_strdup(hold_reason ? hold_reason : "");
-    tess_waiter_read(waiter, pod);
+    read_version(waiter, pod);
     tess_reporter_saw_version(waiter);
     if (waiter->request->hold != TESS_HOLD_NONE) {
         tess_queue_remove(&waiter->term->queue, waiter);
         if (!waiter->gated && strcmp(was_held_for, waiter->request->hold_reason) != 0)
             tess_reporter_update(waiter);
-    } else if (enqueue(waiter) && waiter->report) {
+    } else if (!waiter->preparation && enqueue(waiter) && waiter->report) {
         tess_reporter_update(waiter);
     }
 }

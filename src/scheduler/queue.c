@@ -1,13 +1,15 @@
 #include "scheduler/queue.h"
 
 #include "base/alloc.h"
+#include "core/storage/check.h"
+#include "scheduler/choice.h"
 
 struct tess_shape {
     struct tess_buffer key;
     struct tess_heap pods;
     bool parked;
     bool was_unfit; /* at the version below, and it has not fitted since */
-    uint64_t unfit_at;
+    uint64_t unfit_at, storage_unfit_at;
     struct tess_heap_link in_ready;
     LIST_ENTRY(tess_shape) in_parked;
 };
@@ -51,11 +53,17 @@ void tess_queue_free(struct tess_queue *queue)
     tess_heap_free(&queue->ready);
 }
 
+void tess_shape_add_key(const struct tess_request *request, struct tess_buffer *key)
+{
+    tess_request_add_key(request, key);
+    tess_claim_refs_add_key(&request->claims, key);
+    tess_request_add_peer_key(request, key);
+}
+
 static struct tess_shape *shape_for(struct tess_queue *queue, const struct tess_request *request)
 {
     tess_autobuffer key = { 0 };
-    tess_request_add_key(request, &key);
-    tess_request_add_peer_key(request, &key);
+    tess_shape_add_key(request, &key);
     struct tess_shape *shape = tess_map_get(&queue->shapes, key.data, key.length);
     if (!shape) {
         shape = TESS_NEW(struct tess_shape);
@@ -116,15 +124,14 @@ bool tess_queue_is_parked(const struct tess_waiter *waiter)
 
 static bool may_fit(const struct tess_queue *queue, const struct tess_shape *shape)
 {
-    return !shape->was_unfit ||
-           tess_placer_worth_retrying(queue->placer, first_of(shape)->request, shape->unfit_at);
+    const struct tess_request *request = first_of(shape)->request;
+    return !shape->was_unfit || tess_placer_worth_retrying(queue->placer, request, shape->unfit_at) ||
+           tess_volumes_changed(tess_cluster_storage(queue->cluster), request, shape->storage_unfit_at);
 }
 
-void tess_queue_wake(struct tess_queue *queue)
+static void wake_among(struct tess_queue *queue, struct tess_shapes *parked)
 {
-    struct tess_versions versions = tess_cluster_versions(queue->cluster);
-    struct tess_shape *shape = versions.relief > queue->checked_at ? LIST_FIRST(&queue->parked) : NULL;
-    for (struct tess_shape *next; shape; shape = next) {
+    for (struct tess_shape *shape = LIST_FIRST(parked), *next; shape; shape = next) {
         next = LIST_NEXT(shape, in_parked);
         shape->unfit_at = TESS_MAX(shape->unfit_at, queue->checked_at);
         if (!may_fit(queue, shape))
@@ -134,7 +141,18 @@ void tess_queue_wake(struct tess_queue *queue)
         queue->parked_pods -= shape->pods.count;
         tess_heap_push(&queue->ready, &shape->in_ready);
     }
+}
+
+void tess_queue_wake(struct tess_queue *queue)
+{
+    struct tess_versions versions = tess_cluster_versions(queue->cluster);
+    uint64_t storage_version = tess_cluster_storage(queue->cluster)->version;
+    if (versions.relief > queue->checked_at)
+        wake_among(queue, &queue->parked);
+    if (versions.relief > queue->checked_at || storage_version > queue->storage_checked_at)
+        wake_among(queue, &queue->parked_with_claims);
     queue->checked_at = versions.any;
+    queue->storage_checked_at = storage_version;
 }
 
 static void visit_pods(const struct tess_shape *shape, void (*visit)(struct tess_waiter *))
@@ -148,7 +166,8 @@ void tess_queue_visit_fitting(struct tess_queue *queue, void (*visit)(struct tes
     for (size_t i = 0; i < queue->ready.count; i++) {
         const struct tess_shape *shape = shape_of(queue->ready.items[i]);
         struct tess_placement placement;
-        if (tess_placer_choose(queue->placer, first_of(shape)->request, &placement))
+        const struct tess_request *request = first_of(shape)->request;
+        if (request->claims.count > 0 || tess_placer_choose(queue->placer, request, &placement))
             visit_pods(shape, visit);
     }
 }
@@ -156,9 +175,12 @@ void tess_queue_visit_fitting(struct tess_queue *queue, void (*visit)(struct tes
 static void park(struct tess_queue *queue, struct tess_shape *shape)
 {
     tess_heap_remove(&queue->ready, &shape->in_ready);
-    LIST_INSERT_HEAD(&queue->parked, shape, in_parked);
+    struct tess_shapes *parked =
+        first_of(shape)->request->claims.count ? &queue->parked_with_claims : &queue->parked;
+    LIST_INSERT_HEAD(parked, shape, in_parked);
     shape->parked = shape->was_unfit = true;
     shape->unfit_at = tess_cluster_versions(queue->cluster).any;
+    shape->storage_unfit_at = tess_cluster_storage(queue->cluster)->version;
     queue->parked_pods += shape->pods.count;
     visit_pods(shape, queue->on_parked);
 }
@@ -168,7 +190,7 @@ struct tess_waiter *tess_queue_try_next(struct tess_queue *queue, struct tess_pl
     struct tess_shape *shape = shape_of(queue->ready.items[0]);
     struct tess_waiter *waiter = first_of(shape);
     /* One freed slice can wake thousands of shapes. Once it is taken, the cheap question sends them back. */
-    if (!may_fit(queue, shape) || !tess_placer_choose(queue->placer, waiter->request, placement)) {
+    if (!may_fit(queue, shape) || !tess_choose_for(queue, waiter, NULL, placement)) {
         park(queue, shape);
         return NULL;
     }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/encoding.h"
 #include "base/log.h"
+#include "core/storage/check.h"
 #include "scheduler/term.h"
 
 #define PATCH_TIMEOUT (10 * TESS_SECOND)
@@ -33,7 +34,8 @@ struct tess_report {
 /* Grows whenever a written condition may have become wrong. */
 static uint64_t epoch_of(const struct tess_reporter *reporter)
 {
-    return tess_cluster_versions(reporter->term->cluster).any + reporter->failures;
+    struct tess_cluster *cluster = reporter->term->cluster;
+    return tess_cluster_versions(cluster).any + tess_cluster_storage(cluster)->version + reporter->failures;
 }
 
 static void move(struct tess_report *report, struct tess_reports *list)
@@ -58,9 +60,25 @@ void tess_reporter_update(struct tess_waiter *waiter)
         move(waiter->report, urgent);
 }
 
+/* Why no node will do for the pod's claims, or NULL. */
+static char *volume_obstacle(const struct tess_waiter *waiter)
+{
+    tess_autovolumes volumes = { 0 };
+    tess_volume_check_start(&volumes, tess_cluster_storage(waiter->term->cluster), waiter->request);
+    return tess_strdup_optional(volumes.obstacle);
+}
+
+static bool claims_give_new_cause(const struct tess_waiter *waiter)
+{
+    tess_autofree char *obstacle = volume_obstacle(waiter);
+    return obstacle ? strcmp(obstacle, waiter->shown_message) != 0
+                    : waiter->request->claims.count > 0 && strcmp(waiter->shown_reason, "Unschedulable") != 0;
+}
+
 void tess_reporter_park(struct tess_waiter *waiter)
 {
-    if (waiter->refusal || !waiter->report || !(waiter->report->list || waiter->report->call))
+    if (waiter->refusal || claims_give_new_cause(waiter) || !waiter->report ||
+        !(waiter->report->list || waiter->report->call))
         tess_reporter_update(waiter);
     free(waiter->refusal);
     waiter->refusal = NULL;
@@ -98,9 +116,16 @@ static const char *diagnose(const struct tess_waiter *waiter, struct tess_buffer
         tess_buffer_add_text(message, waiter->request->hold_reason);
         return waiter->request->hold == TESS_HOLD_UNCHECKED ? "UnsupportedConstraint" : "InvalidRequest";
     }
+    if (waiter->preparation) {
+        tess_preparer_describe(waiter, message);
+        return TESS_WAITING_FOR_VOLUMES;
+    }
     if (tess_queue_is_parked(waiter)) {
+        tess_autofree char *obstacle = volume_obstacle(waiter);
+        if (obstacle && tess_storage_watch_is_catching_up(waiter->term->storage))
+            return NULL;
         tess_placer_explain(waiter->term->placer, waiter->request, message);
-        return "Unschedulable";
+        return obstacle ? "VolumeUnavailable" : "Unschedulable";
     }
     if (!waiter->refusal || waiter->shape || (waiter->binding && !tess_binder_needs_fence(waiter)))
         return NULL;
@@ -197,7 +222,7 @@ static void check(struct tess_reporter *reporter, struct tess_report *report)
     if (!reason || shown)
         return;
     write_condition(report, reason, message);
-    if (urgent || report->checked_at - report->event_at >= EVENT_INTERVAL)
+    if (!waiter->preparation && (urgent || report->checked_at - report->event_at >= EVENT_INTERVAL))
         record_event(report, message);
 }
 

@@ -16,6 +16,7 @@ struct tess_scheduler_options {
     const char *lease_name;
     int lease_seconds;
     const char *agent_namespace; /* of the agents' Leases; NULL: that of its own */
+    int volume_seconds;          /* for which a pod's room is held while its claims are bound */
 };
 
 /* Runs until SIGTERM or SIGINT. It can fail only in starting: with -EINVAL for a bad option. */

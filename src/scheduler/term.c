@@ -27,6 +27,12 @@ static void poke(void *term)
     tess_term_poke(term);
 }
 
+void tess_term_watch_storage(struct tess_term *term)
+{
+    if (!term->storage)
+        term->storage = tess_storage_watch_new(term->client, tess_cluster_storage(term->cluster), poke, term);
+}
+
 bool tess_term_is_current(const struct tess_term *term)
 {
     return tess_watcher_is_current(term->nodes) && tess_watcher_is_current(term->pods) &&
@@ -38,9 +44,11 @@ bool tess_term_is_settled(const struct tess_term *term)
     return tess_binder_is_settled(&term->binder) && tess_resizer_is_settled(&term->resizer);
 }
 
+/* Pods with claims would lose their turn to all others while the storage is first read. */
 static bool may_decide(const struct tess_term *term)
 {
-    return !term->drained && !tess_timer_is_started(&term->settle);
+    return !term->drained && !tess_timer_is_started(&term->settle) &&
+           !tess_storage_watch_is_starting(term->storage);
 }
 
 /* A pod is decided only when its Binding can leave at once, so no decision grows old in a buffer. */
@@ -53,7 +61,7 @@ static bool decide_one(struct tess_term *term)
     struct tess_waiter *waiter = tess_queue_try_next(&term->queue, &placement);
     tess_histogram_add(&term->stats->decision_time, tess_monotonic_now() - start);
     if (waiter)
-        tess_binder_bind(waiter, &placement);
+        tess_preparer_place(waiter, &placement);
     return true;
 }
 
@@ -87,6 +95,8 @@ static void work(void *context)
     /* Resizes come first: a running pod can grow only where it is, and a new one may go elsewhere. */
     tess_resizer_work(&term->resizer, tess_term_is_current(term) && may_decide(term));
     if (tess_term_is_current(term)) {
+        if (may_decide(term))
+            tess_preparer_work(term);
         tess_queue_wake(&term->queue);
         int64_t slice_end = tess_monotonic_now() + TIME_SLICE;
         while (!tess_timer_is_started(&term->work) && (decide_one(term) || report_one(term)))
@@ -193,6 +203,7 @@ void tess_term_free(struct tess_term *term)
     tess_watcher_free(term->pods);
     tess_watcher_free(term->nodes);
     tess_watcher_free(term->namespaces);
+    tess_storage_watch_free(term->storage);
     tess_binder_free(&term->binder);
     tess_reporter_free(&term->reporter);
     tess_recorder_free(term->recorder);

@@ -3,9 +3,9 @@
  * A term starts from nothing, with lists taken after the election was won, and leaves nothing behind. Its
  * parts share this struct:
  *
- *     nodes, heartbeats, pods -> queue -> binder -> Bindings
- *                         |        `-> reporter -> conditions, Events
- *                         `-> resizer -> new grants
+ *     nodes, heartbeats, storage, pods -> queue -> preparer -> binder -> Bindings
+ *                                  |        `-> reporter -> conditions, Events
+ *                                  `-> resizer -> new grants
  *
  * They only note what has happened and poke the term, which then does whatever is most urgent. */
 #pragma once
@@ -13,11 +13,13 @@
 #include "kube/watcher.h"
 #include "scheduler/binder.h"
 #include "scheduler/heartbeats.h"
+#include "scheduler/preparer.h"
 #include "scheduler/queue.h"
 #include "scheduler/reporter.h"
 #include "scheduler/resizer.h"
 #include "scheduler/scheduler.h"
 #include "scheduler/stats.h"
+#include "scheduler/storage_watch.h"
 
 struct tess_term {
     struct tess_client *client;
@@ -32,7 +34,9 @@ struct tess_term {
     struct tess_watcher *namespaces;
     struct tess_watcher *pods;          /* NULL until the nodes are known */
     struct tess_heartbeats *heartbeats; /* likewise */
+    struct tess_storage_watch *storage; /* NULL until a waiting pod has a claim */
     struct tess_queue queue;
+    struct tess_preparer preparer;
     struct tess_binder binder;
     struct tess_reporter reporter;
     struct tess_resizer resizer;
@@ -53,6 +57,7 @@ struct tess_term *tess_term_new(struct tess_client *client, const struct tess_sc
 void tess_term_free(struct tess_term *term); /* accepts NULL */
 
 void tess_term_poke(struct tess_term *term);
+void tess_term_watch_storage(struct tess_term *term);
 bool tess_term_is_current(const struct tess_term *term);
 
 /* No Binding or resize that it has sent can still take effect. */

@@ -52,8 +52,20 @@ void tess_waiter_read(struct tess_waiter *waiter, yyjson_val *pod)
         tess_asked_read(yyjson_obj_get(metadata, "annotations"), &waiter->asked);
 }
 
+bool tess_waiter_shows_room(const struct tess_waiter *waiter)
+{
+    return waiter->request->claims.count > 0 && strcmp(waiter->shown_reason, TESS_WAITING_FOR_VOLUMES) == 0;
+}
+
+void tess_waiter_rest(struct tess_waiter *waiter)
+{
+    tess_timer_start(&waiter->rest, tess_backoff_next(&waiter->backoff));
+}
+
 bool tess_waiter_goes_before(const struct tess_waiter *a, const struct tess_waiter *b)
 {
+    if (a->had_room != b->had_room)
+        return a->had_room;
     if (a->priority != b->priority)
         return a->priority > b->priority;
     return a->created != b->created ? a->created < b->created : a->arrival < b->arrival;
@@ -71,5 +83,6 @@ void tess_waiter_free(struct tess_waiter *waiter)
     free(waiter->shown_reason);
     free(waiter->shown_message);
     free(waiter->refusal);
+    tess_strings_free(waiter->shunned, waiter->shunned_count);
     free(waiter);
 }

@@ -92,7 +92,7 @@ def test_a_malformed_request_waits_with_its_reason_and_the_rest_go_on():
 
 
 def test_unchecked_constraints_hold_a_pod_unless_they_are_ignored():
-    objects = [node("n"), workload("StatefulSet", "db", volumeClaimTemplates=[{"metadata": {"name": "d"}}]),
+    objects = [node("n"), pod("db-0", resourceClaims=[{"name": "device"}]),
                pod("gated", schedulingGates=[{"name": "wait"}])]
     held = plan_of(objects)
     assert "claim" in held.unplaced["db-0"] and "--ignore-unchecked" in held.notes

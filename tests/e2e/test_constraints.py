@@ -86,7 +86,7 @@ def test_a_gated_pod_holds_no_room_and_is_bound_when_its_gate_goes(scene, api, r
 
 
 UNCHECKED = {
-    "volume": {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
+    "volume": {"volumes": [{"name": "data", "gcePersistentDisk": {"pdName": "data"}}]},
     "claim": {"resourceClaims": [{"name": "device", "resourceClaimName": "device"}]},
 }
 

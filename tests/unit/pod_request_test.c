@@ -224,8 +224,8 @@ TEST(hard_constraints_that_cannot_be_checked_hold_the_pod)
     static const struct {
         const char *metadata, *spec, *cause;
     } cases[] = {
-        { "", ONE_CONTAINER ", volumes: [{persistentVolumeClaim: {claimName: c}}]", "volume claim" },
-        { "", ONE_CONTAINER ", volumes: [{ephemeral: {}}]", "volume claim" },
+        { "", ONE_CONTAINER ", volumes: [{persistentVolumeClaim: {claimName: c}}]", NULL },
+        { "", ONE_CONTAINER ", volumes: [{ephemeral: {}}]", NULL },
         { "", ONE_CONTAINER ", volumes: [{rbd: {}}]", "disk" },
         { "", ONE_CONTAINER ", resourceClaims: [{name: c}]", "DRA" },
         { "annotations: {pod-group-name: g}", ONE_CONTAINER, "gang" },
