@@ -33,6 +33,7 @@ unit_tests = {
   'queue': scheduler,
   'recorder': kube,
   'resize': kube,
+  'storage': kube,
   'url': base,
 }
 
