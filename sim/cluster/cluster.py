@@ -104,13 +104,14 @@ class Cluster:
         self.apiserver.kill()
         self.start_apiserver()
 
-    def start_controller_manager(self, controllers: str = "*,-nodelifecycle") -> Process:
+    def start_controller_manager(self, *flags: str, controllers: str = "*,-nodelifecycle") -> Process:
         """By default without the node lifecycle controller, which would give up on nodes with no kubelet."""
         return self.workspace.spawn([
             find_program("kube-controller-manager"), f"--kubeconfig={self.kubeconfig}", "--secure-port=0",
             "--bind-address=127.0.0.1", "--leader-elect=false", f"--controllers={controllers}",
             f"--service-account-private-key-file={self._service_account_key}",
             f"--root-ca-file={self.authority.certificate}", f"--flex-volume-plugin-dir={self.path}/flex",
+            *flags,
         ])
 
     def start_kube_scheduler(self, requests_per_second: int = 50, extenders: Sequence[Json] = ()) -> Process:

@@ -18,7 +18,8 @@ CLAIM_PATCH, VOLUME_PATCH = "PATCH .*/persistentvolumeclaims/", "PATCH .*/persis
 @pytest.fixture(scope="module")
 def controllers(shared_cluster):
     process = shared_cluster.start_controller_manager(
-        "persistentvolume-binder-controller,ephemeral-volume-controller")
+        "--pvclaimbinder-sync-period=200ms", "--kube-api-qps=1000",
+        controllers="persistentvolume-binder-controller,ephemeral-volume-controller")
     yield
     process.kill()
 

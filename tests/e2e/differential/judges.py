@@ -4,6 +4,7 @@ which domains topology spread counts."""
 import copy
 import itertools
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -96,8 +97,23 @@ def kept_off(probe, node_names):
     return made
 
 
+def kubeconfig_that_leaves_storage_alone(cluster, scene):
+    """Tessera's writes to claims and volumes are refused, so that no probe changes the next one's world."""
+    rbac, name = "rbac.authorization.k8s.io", "differential"
+    common = {"apiVersion": f"{rbac}/v1", "metadata": {"name": name}}
+    scene.add_once({**common, "kind": "ClusterRole", "rules": [
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "watch", "create"]},
+        {"apiGroups": [""], "resources": ["pods/status"], "verbs": ["patch"]}]})
+    scene.add_once({**common, "kind": "ClusterRoleBinding", "subjects": [{"kind": "User", "name": name}],
+                    "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": name}})
+    return cluster.write_kubeconfig(cluster.certificate_user(name, None))
+
+
 def chosen_node(decided):
-    return decided["spec"].get("nodeName")
+    """A pod with an unbound claim is never bound here, but says which node it was meant for."""
+    meant = re.search(r"(?:is held on|was not bound for) node ([\w-]+)",
+                      scheduled_condition(decided).get("message", ""))
+    return meant[1] if meant else decided["spec"].get("nodeName")
 
 
 def tessera_disagreements(api, world, verdicts):

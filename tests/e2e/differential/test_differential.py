@@ -8,7 +8,8 @@ import os
 from contextlib import closing
 
 import peer_generators  # noqa: F401 (it registers its rules, after those of node_generators)
-from judges import KubeScheduler, tessera_disagreements
+import volume_generators  # noqa: F401
+from judges import KubeScheduler, kubeconfig_that_leaves_storage_alone, tessera_disagreements
 from world import RULES, World, with_needs
 
 CLUSTERS = int(os.environ.get("DIFFERENTIAL_CLUSTERS", 1))
@@ -60,6 +61,7 @@ def verdicts_in(cluster, world, for_every_rule, coverage):
 
 def test_tessera_and_kube_scheduler_agree_on_where_each_pod_can_go(cluster, api, scene, start_scheduler):
     coverage = Coverage()
+    kubeconfig = kubeconfig_that_leaves_storage_alone(cluster, scene)
     pods = pairs = allowed = 0
     for count in range(CLUSTERS + SPARE_CLUSTERS):
         if count >= CLUSTERS and not coverage.lacking():
@@ -68,9 +70,10 @@ def test_tessera_and_kube_scheduler_agree_on_where_each_pod_can_go(cluster, api,
         try:
             world.create(scene)
             verdicts = verdicts_in(cluster, world, count < CLUSTERS, coverage)
-            scheduler = start_scheduler()
+            scheduler = start_scheduler(kubeconfig=kubeconfig)
             for probe, problem in tessera_disagreements(api, world, verdicts):
-                print(json.dumps({"probe": probe, "nodes": world.nodes, "residents": world.residents}))
+                print(json.dumps({"probe": probe, "nodes": world.nodes, "residents": world.residents,
+                                  "others": world.others}))
                 raise AssertionError(f"SEED={world.seed}: {problem}")
             assert scheduler.process.stop() == 0
         finally:
