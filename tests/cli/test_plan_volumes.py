@@ -22,7 +22,8 @@ def test_claims_that_the_input_does_not_describe_are_no_obstacle():
     plan = plan_of([*NODES, database(2, "fast"), pod("absent", volumes=mounts("absent")), pod("plain"),
                     claim("now", "now"), storage_class("now", mode="Immediate"),
                     pod("immediate", volumes=mounts("now")), bound_pair("lone")[1],
-                    pod("no-volume", volumes=mounts("lone")), pod("scratch", volumes=ephemeral("tmp", "fast"))])
+                    pod("no-volume", volumes=mounts("lone")),
+                    pod("scratch", volumes=ephemeral("tmp", "fast"))])
     assert plan.unplaced == {} and TRUSTED in plan.notes and plan.notes.endswith(": 6.")
 
 

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from checker import APPLIED
 from scene import DEVICES, MOST, REQUEST, THIRD, key
+from storage_objects import SELECTED_NODE, claim, mounts, storage_class, volume
 
 from sim.cluster import L40S, Api, ApiError, Cluster, container, node, pod, wait_for
 from sim.cluster.api import EVENTS, NODES, PODS, collection_path, path_of
@@ -114,6 +115,11 @@ def test_the_schedulers_account_is_enough_for_all_that_it_does(scene, cluster, s
     scene.edit(first, {"gpu-fraction": "0.3"})
     agent.patch(path_of(scene.resized(first)), notes({APPLIED: "1"}))
     scene.bound(pod("second"))
+    scene.add(storage_class("disk"), claim("old", "disk"), claim("new", "disk"),
+              volume("set-aside", "disk", claimRef={"namespace": "default", "name": "old"}),
+              pod("stateful", volumes=mounts("new", "old")))
+    wait_for(lambda: "uid" in scene.current(volume("set-aside", ""))["spec"]["claimRef"], "a volume's claim")
+    assert annotations_of(scene.current(claim("new", "")))[SELECTED_NODE] == "n"
     heartbeat = lease("tessera-agent-n", "n")
     heartbeat["metadata"]["labels"] = {"tessera.dev/agent": "true"}
     heartbeat["spec"]["leaseDurationSeconds"] = 1

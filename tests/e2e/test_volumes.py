@@ -57,7 +57,8 @@ def provision(scene, name, on=None):
 
 def add_available(scene, *volumes):
     scene.add(*volumes)
-    wait_for(lambda: all(scene.current(each)["status"]["phase"] == "Available" for each in volumes), "volumes")
+    wait_for(lambda: all(scene.current(each)["status"]["phase"] == "Available" for each in volumes),
+             "the volumes to be available")
 
 
 def add_bound(scene, name, **options):
@@ -72,7 +73,8 @@ def volume_of(scene, name):
 
 
 def test_a_pod_says_what_its_claim_lacks_until_it_goes_where_the_volume_is(scene, run_with):
-    run_with(*[node(name, [L40S], labels={ZONE: name}) for name in "abc"], storage_class("now", mode="Immediate"))
+    run_with(*[node(name, [L40S], labels={ZONE: name}) for name in "abc"],
+             storage_class("now", mode="Immediate"))
     waiting = scene.api.create(pod("p", MOST, volumes=mounts("data")))
     assert told(scene, waiting, "VolumeUnavailable") == "Volume claim data does not exist."
     scene.add(claim("data", "now"))
@@ -103,7 +105,8 @@ def test_attach_limits_and_read_write_once_pod_give_way_when_a_pod_leaves(scene,
 
 def test_each_claim_gets_the_smallest_free_volume_and_no_volume_goes_to_two(scene, run_with, proxy):
     scene.add(storage_class("local", None), *[claim(name, "local", "2Gi") for name in "abcd"])
-    add_available(scene, *[volume(f"v{size}", "local", f"{size}Gi", on={HOSTNAME: "m"}) for size in (1, 2, 3, 4)])
+    add_available(scene, *[volume(f"v{size}", "local", f"{size}Gi", on={HOSTNAME: "m"})
+                           for size in (1, 2, 3, 4)])
     slow = proxy.hold(VOLUME_PATCH, times=None)
     run_with(node("n"), node("m"), kubeconfig=proxy.kubeconfig)
     scene.add(*[pod(name, volumes=mounts(name)) for name in "abcd"])

@@ -62,7 +62,8 @@ def storage(world):
         storage_class("zonal", DRIVER, allowed={"zone": rng.sample("abc", 2)}),
         storage_class("tracked", TRACKED), csi_driver(TRACKED),
         *[csi_node(name, rng.choice([0, 1, 1, 2])) for name in rng.sample(names, 4)],
-        *[capacity(f"pool-{index}", "tracked", some_size(rng), rng.choice([some_place(rng, names)] * 5 + [None]),
+        *[capacity(f"pool-{index}", "tracked", some_size(rng),
+                   rng.choice([some_place(rng, names)] * 5 + [None]),
                    maximumVolumeSize=rng.choice([None, None, some_size(rng)])) for index in range(4)]]
     at_home = [each for each in world.residents if each["metadata"]["namespace"] == HOME]
     for resident, name in zip(at_home, ["solo-0", "disk-0", "disk-1", "disk-0", "zonal"]):
