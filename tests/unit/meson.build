@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 # Each file NAME_test.c is one program, listed with the folder that it tests.
 unit_tests = {
+  'cdi': gpu,
   'child': base,
   'document': base,
   'exec_credential': kube,
@@ -32,6 +33,7 @@ unit_tests = {
   'recorder': kube,
   'resize': kube,
   'url': base,
+  'xid': gpu,
 }
 
 foreach name, tested : unit_tests

@@ -1,0 +1,1 @@
+executable('remote', 'remote.c', dependencies: gpu)
