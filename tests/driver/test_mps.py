@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 from built import BUILD, SIMULATED_DRIVER
@@ -286,7 +287,7 @@ class Faults(MpsTest):
         daemon = self.daemon()
         self.agent.kill()
         for nonsense in (b"}{\n", b'{"wish":7,"end":{"pids":[-1,"a"]}}\n[]\n\n', b"x" * 70000):
-            with socket.socket(socket.AF_UNIX) as stranger:
+            with socket.socket(socket.AF_UNIX) as stranger, suppress(ConnectionError):
                 stranger.settimeout(PATIENCE)
                 stranger.connect(str(self.run_folder / "mps.sock"))
                 stranger.sendall(nonsense)

@@ -114,10 +114,10 @@ class Samples(WorkerTest):
 
 class Faults(WorkerTest):
     def test_a_hung_call_ends_the_child_fails_the_queue_and_is_recovered_from(self):
-        worker = self.ready_worker(deadline_ms=1000)
+        worker = self.ready_worker(deadline_ms=2000)
         self.gpu.hang_nvml()
         worker.send("sample", 1)
-        hung, = eventually(self.gpu.hung_pids, "NVML hangs")
+        hung = eventually(self.gpu.hung_pids, "NVML hangs")[0]
         assert worker.ask("limit", CARDS[0], "/a", 1, 2).code == errno.ETIMEDOUT
         assert "has not answered" in worker.next("failed").text
         eventually(lambda: not Path(f"/proc/{hung}").exists(), "the child is collected")

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 
 import pytest
@@ -21,9 +22,11 @@ def gpu_check(environment, *arguments):
 
 @own_build
 def test_gpu_check_measures_a_context_runs_the_tests_and_owns_up_to_a_simulated_card(tmp_path):
-    done = gpu_check(Machine(tmp_path, context_bytes=400 << 20).environment(),
-                     "-k", "SeveralProcesses", "-k", "needs_only_glibc")
+    done = gpu_check({**Machine(tmp_path, context_bytes=400 << 20).environment(),
+                      "PATH": f"{SIMULATED_DRIVER}:{os.environ['PATH']}"},
+                     "-v", "-k", "SeveralProcesses", "-k", "needs_only_glibc", "-k", "AgentCalls")
     assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"test_mps_\w+ .* ok", done.stderr)
     assert "context takes 400 MiB" in done.stdout and "simulated card, not a real one" in done.stdout
 
 
