@@ -35,7 +35,7 @@ static const char *const stage_names[TESS_HOOK_STAGES] = {
 /* Go writes null for an empty list. */
 static yyjson_val *member(yyjson_val *object, const char *key)
 {
-    yyjson_val *value = yyjson_obj_get(object, key);
+    yyjson_val *value = tess_json_at(object, key);
     return yyjson_is_null(value) ? NULL : value;
 }
 

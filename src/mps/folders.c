@@ -14,6 +14,7 @@
 #include "base/unix_socket.h"
 #include "gpu/driver_files.h"
 
+#define SHM "/dev/shm"
 #define MAX_STATE_FILE 4096
 #define MAX_LOG (4 << 20)
 #define PIPE_DEPTH 3 /* the top, a server, a namespace */
@@ -73,6 +74,14 @@ int tess_mps_claim_pipe_folder(const char *pipe_folder, struct tess_error *err)
         return tess_fail(err, -EINVAL, "--pipe-dir must be MPS's alone, but %s holds other files",
                          pipe_folder);
     return tess_mps_make_folder(pipe_folder, 2, (struct tess_mps_use){ 0 }, err);
+}
+
+int tess_mps_open_shm_to_all(struct tess_error *err)
+{
+    struct stat status;
+    if (stat(SHM, &status) < 0 || (!(status.st_mode & S_IWOTH) && chmod(SHM, 01777) < 0))
+        return tess_fail(err, -errno, "cannot open " SHM " to all users: %s", strerror(errno));
+    return 0;
 }
 
 static char *socket_path(const struct tess_mps_control *control, struct tess_mps_use use)

@@ -17,6 +17,9 @@ int tess_mps_claim_pipe_folder(const char *pipe_folder, struct tess_error *err);
 int tess_mps_prepare_folders(const struct tess_mps_control *control, const struct tess_mps_uses *uses,
                              struct tess_error *err);
 
+/* The kubelet makes a host folder for root alone, but clients of any uid create files in this one. */
+int tess_mps_open_shm_to_all(struct tess_error *err);
+
 /* Removes all but the folders, which containers may have mounted. */
 void tess_mps_clear_pipes(const char *pipe_folder);
 

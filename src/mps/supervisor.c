@@ -198,7 +198,8 @@ static int open_socket(const struct tess_mps_options *options, int *socket, stru
     if (mkdir(options->run_folder, 0755) < 0 && errno != EEXIST)
         return tess_fail(err, -errno, "%s: %s", options->run_folder, strerror(errno));
     tess_autofree char *path = tess_format("%s/" TESS_MPS_SOCKET, options->run_folder);
-    if (tess_mps_claim_pipe_folder(options->pipe_folder, err) < 0)
+    if (tess_mps_claim_pipe_folder(options->pipe_folder, err) < 0 ||
+        (options->shm_folder && tess_mps_open_shm_to_all(err) < 0))
         return tess_error_code(err);
     return tess_unix_listen(path, socket, err);
 }
@@ -220,6 +221,9 @@ int tess_mps_supervise(const struct tess_mps_options *options, struct tess_error
         result = open_socket(options, &socket, err);
     if (result == 0)
         serve(&self, options, socket);
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL); /* a second signal must not spoil a clean exit */
     tess_status_server_free(server);
     event_free(terminate);
     event_free(interrupt);

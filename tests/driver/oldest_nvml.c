@@ -1,6 +1,8 @@
 /* A stand-in for NVML from before r510, with one card and one process, and nothing that can be left out. */
 #include <stdio.h>
 
+#pragma GCC diagnostic ignored "-Wmissing-prototypes" /* they are found by name */
+
 #define MIB (1ULL << 20)
 
 int nvmlInit_v2(void)

@@ -190,8 +190,8 @@ class Serving(MpsTest):
         self.client(ACCOUNTING), self.client()
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         expected = {"tessera_mps_clients 2", "tessera_mps_up 1", "tessera_mps_protocol 3"}
-        eventually(lambda: expected <= set(opener.open(f"http://{address}/metrics").read().decode().splitlines()),
-                   "both clients are counted")
+        url = f"http://{address}/metrics"
+        eventually(lambda: expected <= set(opener.open(url).read().decode().splitlines()), "both are counted")
         assert opener.open(f"http://{address}/readyz").status == 200
 
 
@@ -206,7 +206,8 @@ class Edits(MpsTest):
 
     def test_classic_mps_shares_its_shm_and_has_no_accounting(self):
         self.begin(OLD_DRIVER, "--shm-dir", "/host/shm")
-        assert self.agent.ask("edits", 50).mounts == {"/run/nvidia-mps": str(self.pipes), "/dev/shm": "/host/shm"}
+        assert self.agent.ask("edits", 50).mounts == {"/run/nvidia-mps": str(self.pipes),
+                                                      "/dev/shm": "/host/shm"}
         assert "cannot account" in self.agent.ask("edits", ACCOUNTING).text
 
     def test_a_link_in_the_pipe_folder_is_neither_mounted_nor_emptied(self):
@@ -246,7 +247,8 @@ class Faults(MpsTest):
         assert os.stat("control", dir_fd=folder) and sms_of(self.client(50)) == 50
 
     def test_a_daemon_that_stops_answering_is_replaced(self):
-        self.begin(R615, program=self.script(f'case "$*" in *list*) [ ! -e {self.folder}/mute ] || exit 1; esac'))
+        mute = f'case "$*" in *list*) [ ! -e {self.folder}/mute ] || exit 1; esac'
+        self.begin(R615, program=self.script(mute))
         self.serve(UNCAPPED)
         before = self.daemon()
         (self.folder / "mute").touch()
@@ -300,7 +302,8 @@ class Faults(MpsTest):
 
     def test_someone_elses_mps_is_left_alone(self):
         self.begin(OLD_DRIVER)
-        other = subprocess.Popen([CONTROL, "-f"], env={**self.surroundings(), "CUDA_MPS_PIPE_DIRECTORY": self.pipes})
+        other = subprocess.Popen([CONTROL, "-f"],
+                                 env={**self.surroundings(), "CUDA_MPS_PIPE_DIRECTORY": self.pipes})
         self.cleanup.callback(lambda: (other.kill(), other.wait()))
         eventually((self.pipes / "control").exists, "it listens")
         self.agent.send("want", False, UNCAPPED)
@@ -357,7 +360,8 @@ class Succession(MpsTest):
     def test_a_recorded_pid_that_is_now_another_process_is_not_killed(self):
         bystander = self.start(preload=())
         self.run_folder.mkdir()
-        (self.run_folder / "mps-daemon.json").write_text(json.dumps(dict(pid=bystander.pid, birth=1, protocol=3)))
+        record = {"pid": bystander.pid, "birth": 1, "protocol": 3}
+        (self.run_folder / "mps-daemon.json").write_text(json.dumps(record))
         self.begin(R615)
         self.serve(UNCAPPED)
         assert lives(bystander.pid)
@@ -368,5 +372,6 @@ class Succession(MpsTest):
                                      (["--pipe-dir", self.folder], 2, "holds other files"),
                                      (["--pipe-dir", self.folder / ("p" * 100)], 2, "at most 80 bytes"),
                                      (["--idle-time", "soon"], 2, "--idle-time")]:
-            done = subprocess.run(self.command(*flags), env=self.surroundings(), capture_output=True, text=True)
+            done = subprocess.run(self.command(*flags), env=self.surroundings(), capture_output=True,
+                                  text=True)
             assert done.returncode == status and words in done.stderr, done.stderr

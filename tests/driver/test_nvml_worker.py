@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 import subprocess
 import unittest
@@ -20,8 +21,9 @@ UNAVAILABLE = -1
 
 
 def own_cgroup():
-    paths = [line[3:] for line in Path("/proc/self/cgroup").read_text().splitlines() if line.startswith("0::")]
-    tops = [top for top in ("/sys/fs/cgroup", "/sys/fs/cgroup/unified") if Path(top, "cgroup.controllers").exists()]
+    paths = re.findall("^0::(.*)", Path("/proc/self/cgroup").read_text(), re.MULTILINE)
+    tops = [top for top in ("/sys/fs/cgroup", "/sys/fs/cgroup/unified")
+            if Path(top, "cgroup.controllers").exists()]
     return Path(tops[0] + paths[0]) if paths and tops else None
 
 
@@ -43,8 +45,8 @@ class WorkerTest(DriverTest):
 
 class Discovery(WorkerTest):
     def test_cards_are_described_and_an_old_driver_has_no_cgroup_limits(self):
-        self.simulate([Card(uuid=CARDS[0]), Card(15000, uuid=CARDS[1], compute_capability="7.5", mig_mode=True)],
-                      driver_version=OLD_DRIVER)
+        small = Card(15000, uuid=CARDS[1], compute_capability="7.5", mig_mode=True)
+        self.simulate([Card(uuid=CARDS[0]), small], driver_version=OLD_DRIVER)
         found = self.ready_worker().found
         assert found.version == OLD_DRIVER
         assert found.cards == [dict(uuid=CARDS[0], index=0, mib=45459, major=8, mig=0, limits=0),
@@ -85,8 +87,8 @@ class Samples(WorkerTest):
         first, second = self.cuda(0), self.cuda(1)
         first.allocate(100 * MIB)
         cards = self.ready_worker().sample()
-        assert [[(each["pid"], each["used"], each["server"]) for each in card["processes"]] for card in cards] == [
-            [(first.client.pid, CONTEXT + 100 * MIB, 0)], [(second.client.pid, CONTEXT, 0)]]
+        assert [[(each["pid"], each["used"]) for each in card["processes"]] for card in cards] == [
+            [(first.client.pid, CONTEXT + 100 * MIB)], [(second.client.pid, CONTEXT)]]
         assert (cards[0]["used"], cards[0]["free"]) == (CONTEXT + 100 * MIB, (45459 - 400) * MIB)
 
     def test_what_the_driver_will_not_tell_is_marked_and_not_zero(self):

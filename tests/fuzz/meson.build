@@ -1,7 +1,7 @@
 # Each NAME_fuzz.c is one target, with its inputs in seeds/NAME. It is listed with the folder that it tests, and the
 # number of mutations that the test suite tries.
 fuzz_targets = {
-  'cdi': [gpu, 4000],
+  'cdi': [gpu, 15000],
   'grant': [kube, 20000],
   'grpc_client': [peers, 3000],
   'grpc_server': [peers, 3000],

@@ -110,7 +110,8 @@ class AgentCalls(Behaviour):
         self.assertEqual(set(self.mps("clients", server)), {doomed.client.pid, spared.client.pid})
 
         self.mps("end", server, doomed.client.pid)
-        self.assertEqual([each.status("cuCtxSynchronize") for each in (doomed, spared)], [CLIENT_TERMINATED, 0])
+        self.assertEqual(doomed.status("cuCtxSynchronize"), CLIENT_TERMINATED)
+        spared.synchronize()
         for each in (doomed, spared):
             each.client.exit()
         self.mps("quit")
