@@ -83,8 +83,12 @@ class Host(Cluster):
         ], {"NO_PROXY": "*", "no_proxy": "*"})
         self.kubelet.wait_until(_kubelet_is_healthy)
         if self.apiserver.exit_status() is None:
-            self.kubelet.wait_until(lambda: self.condition("Ready").get("status") == "True")
-            self.kubelet.wait_until(self._kubelet_knows_its_pods)
+            self.wait_for_kubelet()
+
+    def wait_for_kubelet(self) -> None:
+        """Until it is in touch with the API server."""
+        self.kubelet.wait_until(lambda: self.condition("Ready").get("status") == "True")
+        self.kubelet.wait_until(self._kubelet_knows_its_pods)
 
     def _kubelet_knows_its_pods(self) -> bool:
         """Until it does, `kubectl exec` and `logs` fail."""

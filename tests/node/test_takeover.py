@@ -1,0 +1,71 @@
+"""From the stock device plugin to the agent and back, with pods running."""
+
+import pytest
+from steps import QUICK, THIRD, container_ids, inventory, seen_by, stock_pod, uuids, wait_reason, wait_samples
+
+from sim.cluster import wait_for
+from sim.cluster.objects import FRACTIONS_READY, annotations_of, grant_of
+from sim.node import workload_pod
+
+PLUGIN, MIG_MANAGER = "nvidia.com/gpu.deploy.device-plugin", "nvidia.com/gpu.deploy.mig-manager"
+HAND_BACK = "tessera.dev/hand-back"
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+
+
+def labels(node):
+    found = node.get()["metadata"]["labels"]
+    return found.get(PLUGIN), found.get(MIG_MANAGER)
+
+
+@pytest.mark.parametrize("strategy, runtime", [("cdi", None), ("envvar", "nvidia")])
+def test_take_over_and_hand_back_leave_running_pods_alone(node, strategy, runtime):
+    node.set_cards(3)
+    node.label({PLUGIN: "true"})
+    node.start_stock_plugin(strategy)
+    node.start_kube_scheduler()
+    node.wait_allocatable(3)
+    veteran, = node.run(stock_pod("veteran", does=["hold 40000"], runtimeClassName=runtime))
+    card, before = seen_by(veteran), container_ids(veteran)
+
+    node.start_agent(*QUICK)
+    node.start_scheduler()
+    node.wait_condition(FRACTIONS_READY)
+    assert labels(node) == ("false", "false") and "stopped" in node.stock_plugin.log()
+    assert veteran.granted_uuids() == card and grant_of(veteran.get())["adopted"]
+    third, whole = node.run(workload_pod("third", THIRD), workload_pod("whole", gpus=1))
+    assert sorted(seen_by(third) + seen_by(whole) + card) == sorted(uuids(node))
+    node.agent.process.kill()
+    node.start_agent(*QUICK)
+    wait_samples(node, 5)
+    assert container_ids(veteran) == before
+
+    node.label({HAND_BACK: "true"})
+    wait_reason(node, "HandingBack")
+    whole.delete()
+    waiting, = node.apply(workload_pod("waiting", THIRD))
+    waiting.wait_event("HandingBack")
+    node.wait_allocatable(1)
+    assert labels(node) == ("false", "false") and third.hold(1024) == 0
+
+    third.delete()
+    wait_for(lambda: labels(node) == ("true", None), "the labels to be restored")
+    node.wait_allocatable(3)
+    wait_for(lambda: not node.condition(FRACTIONS_READY), "the condition to go")
+    wait_for(lambda: not node.api.list(LEASES, labelSelector="tessera.dev/agent"), "the Lease to go")
+    assert not inventory(node) and not any(name.startswith("tessera") for name in annotations_of(node.get()))
+    newcomer, = node.run(stock_pod("newcomer", gpus=2, runtimeClassName=runtime))
+    assert sorted(seen_by(newcomer) + card) == sorted(uuids(node))
+    assert container_ids(veteran) == before and veteran.hold(1) == 0
+
+
+def test_the_stock_plugin_stays_until_the_agent_could_serve(node):
+    node.set_cards(1)
+    node.start_stock_plugin()
+    node.wait_allocatable(1)
+    node.machine.unload_driver()
+    node.start_agent(wait=False)
+    wait_reason(node, "GPUDriverUnavailable")
+    assert labels(node) == (None, None)
+    node.machine.load_driver()
+    node.wait_condition(FRACTIONS_READY)
+    assert labels(node) == ("false", "false")
