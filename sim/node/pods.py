@@ -122,6 +122,10 @@ class Pod:
     def exec(self, *command: str) -> str:
         return self.kubectl("exec", "--container", self.container, "--", *command)
 
+    def quit(self) -> None:
+        """Ends the container's main process, a moment after this returns."""
+        self.exec("sh", "-c", "(sleep 0.2; kill 1) >/dev/null 2>&1 &")
+
     def logs(self, previous: bool = False) -> str:
         return self.kubectl("logs", "--container", self.container, f"--previous={previous}")
 

@@ -23,7 +23,7 @@ def test_mps_starts_when_needed_outlives_the_agent_and_is_restarted(node, driver
     assert not mps_pids(node)
     full, capped = node.run(workload_pod("full", SM, does=["hold 1024"]),
                             workload_pod("capped", {**SM, "tessera.dev/compute-percent": "50"}))
-    assert [pod.gpus()[0]["sms"] for pod in (full, capped)] == [142, 71]
+    assert [pod.ask("sms")[0]["sms"] for pod in (full, capped)] == [142, 71]
     assert full.hold(THIRD_MIB) == OUT_OF_MEMORY
     ids, daemons = container_ids(full, capped), mps_pids(node)
 
@@ -36,8 +36,8 @@ def test_mps_starts_when_needed_outlives_the_agent_and_is_restarted(node, driver
         os.kill(pid, signal.SIGKILL)
     full.wait_event("MPSRestarted")
     assert full.hold(1) != 0
-    capped.exec("kill", "1")
-    assert capped.wait_running(restarts=1).gpus()[0]["sms"] == 71
+    capped.quit()
+    assert capped.wait_running(restarts=1).ask("sms")[0]["sms"] == 71
 
 
 @BOTH
@@ -62,7 +62,7 @@ def test_an_sm_sharing_container_never_starts_without_mps(node):
     node.machine.refuse_mps_start()
     a, = node.apply(workload_pod("a", SM, does=["hold 1"]))
     a.wait_event("Created")
-    wait_for(lambda: "exited" in node.mps.log(), "MPS to fail")
+    wait_for(lambda: "MPS is not available" in node.mps.log(), "MPS to fail")
     assert "running" not in a.status()["state"]
     node.machine.refuse_mps_start(False)
     assert a.wait_running().logged()[0]["error"] == 0 and mps_pids(node)

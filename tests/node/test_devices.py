@@ -56,7 +56,7 @@ def test_the_default_schedulers_pods_get_free_cards_beside_fractions(node):
     # With the other cards free, only its record can bring it back to its own.
     third.delete()
     node.wait_allocatable(3)
-    pair["second"].exec("kill", "1")
+    pair["second"].quit()
     assert seen_by(pair["second"].wait_running(restarts=1)) == cards[1:]
 
 

@@ -96,7 +96,7 @@ def test_what_starts_while_the_agent_is_away_gets_no_gpu_or_is_stopped(node):
     greedy, innocent = node.run(workload_pod("greedy", env=everything, runtimeClassName="nvidia", nodeName=NAME),
                                 workload_pod("innocent", env=everything, nodeName=NAME))
     assert device_nodes(fraction.wait_running()) == [] and len(seen_by(greedy)) == 2
-    whole.exec("kill", "1")
+    whole.quit()
     whole.wait_event("PreStartContainer")
 
     node.start_agent(*QUICK)

@@ -7,6 +7,7 @@
 
 enum {
     MIB_SHIFT = 20,
+    MULTIPROCESSOR_COUNT = 16,
     MAX_GPUS = 16,
     MAX_BLOCKS = 4096,
     NOT_POSSIBLE = -1,
@@ -115,6 +116,15 @@ static int list_nvml(struct request request)
     return list_with(report_nvml_gpus, request.reply);
 }
 
+static int count_sms(struct request request)
+{
+    int count = 0;
+    TRY(use(request.gpu));
+    TRY(CALL(cuDeviceGetAttribute, (int *, int, int), &count, MULTIPROCESSOR_COUNT, request.gpu));
+    fprintf(request.reply, "\"sms\":%d,", count);
+    return 0;
+}
+
 static int allocate(struct request request, bool managed)
 {
     if (block_count == MAX_BLOCKS)
@@ -201,9 +211,9 @@ static const struct {
     const char *name;
     int (*run)(struct request request);
 } commands[] = {
-    { "gpus", list_cuda },       { "nvml", list_nvml },   { "hold", hold },
-    { "managed", hold_managed }, { "free", free_blocks }, { "load", load },
-    { "launch", launch },        { "spin", spin },        { "dodge", dodge },
+    { "gpus", list_cuda },   { "nvml", list_nvml }, { "hold", hold },     { "managed", hold_managed },
+    { "free", free_blocks }, { "load", load },      { "launch", launch }, { "spin", spin },
+    { "dodge", dodge },      { "sms", count_sms },
 };
 
 static int dispatch(const char *command, FILE *reply)

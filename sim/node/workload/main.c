@@ -22,6 +22,7 @@ static const char usage[] =
     "Each command is one argument, and is answered by a line of JSON:\n"
     "  gpus                    lists what CUDA shows, making a context on each\n"
     "  nvml                    lists what NVML shows\n"
+    "  sms 0 [GPU]             counts the multiprocessors that it may use\n"
     "  hold MIB [GPU]          takes that much more memory\n"
     "  managed MIB [GPU]       the same, as managed memory\n"
     "  free [COUNT]            gives back the newest blocks, or all\n"
