@@ -5,7 +5,7 @@ import itertools
 from checker import check_cluster
 
 from sim.cluster import ApiError, node, pod, wait_for
-from sim.cluster.api import EVENTS, NODES, PODS, path_of
+from sim.cluster.api import EVENTS, NODES, PODS, collection_path, path_of
 from sim.cluster.objects import grant_of, scheduled_condition
 
 THIRD = {"gpu-fraction": "0.33"}
@@ -49,6 +49,17 @@ class Scene:
         except ApiError as error:
             if error.status != 409:
                 raise
+        if resource["kind"] == "PriorityClass":  # Admission learns of it by a watch.
+            user = pod("probe", priorityClassName=resource["metadata"]["name"])
+            wait_for(lambda: self._would_admit(user), "admission to know the class")
+
+    def _would_admit(self, resource):
+        try:
+            return self.api.post(collection_path(resource) + "?dryRun=All", resource)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
 
     def check(self):
         check_cluster(self.api.list(NODES), self.api.list(PODS), self.scheduler_names, self.edited)
