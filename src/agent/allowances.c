@@ -1,5 +1,7 @@
 #include "agent/allowances.h"
 
+#include "agent/claims.h"
+#include "agent/driver_limits.h"
 #include "agent/folders.h"
 #include "agent/residents.h"
 #include "agent/workloads.h"
@@ -7,6 +9,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
+
+enum {
+    QUIET_SAMPLES = 3 /* that a shrink may take before the pod is told */
+};
 
 /* Until a shrink is confirmed the container keeps its earlier protection, and is only denied more. */
 void tess_allowance_resize(struct tess_workload *workload)
@@ -27,6 +33,38 @@ void tess_allowance_resize(struct tess_workload *workload)
         guest->allowed = TESS_MIN(TESS_MAX(guest->allowed, guest->request), guest->limit);
     }
     workload->record_is_stale = true;
+}
+
+/* Its new sizes were in force before the sample was taken, and it is within them. */
+static bool is_resized(const struct tess_workload *workload, int64_t sample_began)
+{
+    if (workload->sized_at > sample_began || (workload->cgroup && !tess_driver_limits_are_set(workload)))
+        return false;
+    for (size_t i = 0; i < workload->granted_count; i++) {
+        const struct tess_stake *stake = &workload->stakes[i];
+        if (stake->written.request != stake->request || stake->written.limit != stake->limit ||
+            tess_stake_used(stake) > stake->limit)
+            return false;
+    }
+    return true;
+}
+
+void tess_allowance_confirm_resize(struct tess_resident *resident, int64_t sample_began)
+{
+    TESS_EACH_WORKLOAD_OF (workload, resident) {
+        if (!tess_workload_is_limited(workload) || is_resized(workload, sample_began))
+            continue;
+        if (resident->told_of_revision != resident->grant.revision &&
+            sample_began > workload->sized_at + QUIET_SAMPLES * resident->agent->options->sample_interval) {
+            resident->told_of_revision = resident->grant.revision;
+            tess_agent_tell(resident->agent, resident, true, "GPUResizePending",
+                            "Container %s is not yet within its new limit. It gets no more memory, and the "
+                            "pod keeps its earlier room until it is",
+                            workload->name);
+        }
+        return;
+    }
+    tess_claims_confirm(resident);
 }
 
 bool tess_allowance_is_burstable(const struct tess_workload *workload)
@@ -52,13 +90,13 @@ struct tess_card_guests tess_card_guests(struct tess_agent *agent, const struct 
     struct tess_card_guests all = { 0 };
     size_t count = 0, workload_count = 0;
     TESS_EACH_WORKLOAD (workload, agent) {
-        struct tess_stake *stake =
-            workload->has_ended ? NULL : tess_workload_stake(workload, card->found.card.uuid);
-        if (!stake)
+        struct tess_stake *stake = tess_workload_stake(workload, card->found.card.uuid);
+        if (!stake || (workload->has_ended && !stake->was_on_card))
             continue;
         bool has_it_whole = workload->kind == TESS_WITH_WHOLE_GPUS && stake->request > 0;
         stake->guest.may_borrow = stake->limit > stake->request && tess_allowance_may_borrow(workload);
-        stake->guest.may_be_stopped = !has_it_whole && tess_workload_may_be_stopped(workload);
+        stake->guest.may_be_stopped =
+            !has_it_whole && !workload->has_ended && tess_workload_may_be_stopped(workload);
         stake->guest.is_stopping = workload->stop_cause != NULL;
         stake->guest.has_driver_limit = workload->wants_driver;
         *TESS_APPEND(all.guests, count) = &stake->guest;
@@ -80,13 +118,15 @@ void tess_card_guests_free(struct tess_card_guests *guests)
 static struct tess_gpu_limit line_for(const struct tess_stake *stake)
 {
     const struct tess_guest *guest = &stake->guest;
+    int64_t given_up = guest->request - stake->request; /* by a shrink, off the top */
     return (struct tess_gpu_limit){ .uuid = stake->uuid,
                                     .request = stake->request,
                                     .allowed =
                                         TESS_MIN(TESS_MAX(guest->allowed, stake->request), stake->limit),
                                     .limit = stake->limit,
                                     .correction = guest->correction,
-                                    .lent_out = TESS_MIN(guest->lent_out, stake->request) };
+                                    .lent_out =
+                                        TESS_MIN(TESS_MAX(guest->lent_out - given_up, 0), stake->request) };
 }
 
 static int write_if_changed(struct tess_workload *workload, struct tess_error *err)

@@ -6,6 +6,9 @@
 /* Takes its stakes' sizes from its pod's grant. */
 void tess_allowance_resize(struct tess_workload *workload);
 
+/* Confirms the pod's resize if a sample that was asked for at that time shows it within its new limits. */
+void tess_allowance_confirm_resize(struct tess_resident *resident, int64_t sample_began);
+
 /* Writes a new container's first limit file. */
 int tess_allowance_start(struct tess_workload *workload, struct tess_error *err);
 
@@ -15,7 +18,8 @@ bool tess_allowance_is_burstable(const struct tess_workload *workload);
 /* Not for a while after a call-back; and under the driver's limit, only with MPS. */
 bool tess_allowance_may_borrow(const struct tess_workload *workload);
 
-/* The stakes of a card's running containers. The guests are valid until a workload changes. */
+/* The stakes of a card's running containers, and of those that have ended since the last sample. The guests
+ * are valid until a workload changes. */
 struct tess_card_guests {
     struct tess_guarded_card card;
     struct tess_guest **guests;

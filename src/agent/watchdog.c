@@ -2,8 +2,6 @@
 
 #include "agent/allowances.h"
 #include "agent/cgroups.h"
-#include "agent/claims.h"
-#include "agent/driver_limits.h"
 #include "agent/folders.h"
 #include "agent/stopper.h"
 #include "agent/workloads.h"
@@ -71,33 +69,40 @@ static void read_ledger(struct tess_workload *workload)
     }
 }
 
-static bool is_lending(const struct tess_card_guests *guests)
+/* By the last sample, the card lacks some of the guest's request because another has borrowed it. Any other
+ * call is heard with the next regular sample. */
+static bool may_call(const struct tess_card_guests *guests, const struct tess_guest *guest)
 {
-    for (size_t i = 0; guests->card.guest_count > 1 && i < guests->card.guest_count; i++)
-        if (TESS_MAX(guests->guests[i]->limit, guests->guests[i]->used) > guests->guests[i]->request)
+    if (guest->request - TESS_MAX(guest->used, 0) <= guests->card.free && !guest->lent_out && !guest->wanted)
+        return false;
+    for (size_t i = 0; guest->used < guest->request && i < guests->card.guest_count; i++)
+        if (guests->guests[i]->used > guests->guests[i]->request)
             return true;
     return false;
+}
+
+static void keep_listening(struct tess_agent *agent)
+{
+    if (!tess_timer_is_started(&agent->watchdog->listen))
+        tess_timer_start(&agent->watchdog->listen, LISTEN_INTERVAL);
 }
 
 static void listen_for_calls(void *context)
 {
     struct tess_agent *agent = context;
-    bool any_lending = false, any_call = false;
+    bool any_call = false;
     for (size_t c = 0; c < agent->card_count; c++) {
         tess_autoguests guests = tess_card_guests(agent, &agent->cards[c]);
-        if (!is_lending(&guests))
-            continue;
-        any_lending = true;
         for (size_t i = 0; i < guests.card.guest_count; i++) {
-            if (tess_workload_is_limited(guests.workloads[i]))
-                read_ledger(guests.workloads[i]);
+            if (!tess_workload_is_limited(guests.workloads[i]) || !may_call(&guests, guests.guests[i]))
+                continue;
+            keep_listening(agent);
+            read_ledger(guests.workloads[i]);
             any_call |= tess_guard_is_calling(guests.guests[i], tess_monotonic_now());
         }
     }
     if (any_call)
         ask(agent);
-    if (any_lending)
-        tess_timer_start(&agent->watchdog->listen, LISTEN_INTERVAL);
 }
 
 static struct tess_workload *workload_of(struct tess_agent *agent, int32_t pid, struct tess_map *last_homes)
@@ -157,7 +162,8 @@ static void hold_to_request(struct tess_workload *workload)
 {
     struct tess_error ignored;
     workload->resident->borrows_after = tess_wall_now() + workload->agent->options->hold_time;
-    tess_record_write(workload, &ignored);
+    if (!workload->is_removed)
+        tess_record_write(workload, &ignored);
 }
 
 static void carry_out(struct tess_workload *workload, const char *uuid, const struct tess_guest *guest)
@@ -175,13 +181,25 @@ static void carry_out(struct tess_workload *workload, const char *uuid, const st
                   "it holds %s of %s against a request of %s, and a neighbour needs its own request back. "
                   "For %lld s it will be held to its request",
                   used.text, uuid, tess_bytes_text(guest->request).text, hold_seconds);
-    } else if (guest->verdict == TESS_GUARD_TAKEN_BACK) {
+    } else if (guest->verdict == TESS_GUARD_TAKEN_BACK && !workload->resident->killed_at) {
         hold_to_request(workload);
         tess_agent_tell(workload->agent, workload->resident, true, "GPUMemoryCalledBack",
                         "Container %s lost what it had borrowed of %s when a neighbour needed its own "
                         "request back. For %lld s it will be held to its request",
                         workload->name, uuid, hold_seconds);
     }
+}
+
+/* Some drivers book the memory of MPS's clients to its server, and list no client. */
+static bool may_be_booked_to_server(const struct tess_card_guests *guests, size_t index)
+{
+    if (!guests->workloads[index]->mps_use.shares_sms || guests->workloads[index]->has_ended ||
+        guests->guests[index]->holders == 0)
+        return false;
+    for (size_t i = 0; i < guests->card.guest_count; i++)
+        if (guests->workloads[i]->mps_use.shares_sms && guests->guests[i]->used > 0)
+            return false;
+    return true;
 }
 
 static void judge(struct tess_agent *agent, const struct tess_agent_card *card, bool regular)
@@ -193,49 +211,19 @@ static void judge(struct tess_agent *agent, const struct tess_agent_card *card, 
     tess_autoguests guests = tess_card_guests(agent, card);
     for (size_t i = 0; i < guests.card.guest_count; i++) {
         struct tess_stake *stake = tess_workload_stake(guests.workloads[i], uuid);
-        /* Some drivers book an MPS client's memory to the server, and do not list the client. */
-        if (guests.workloads[i]->mps_use.shares_sms && stake->guest.processes == 0 &&
-            stake->guest.holders > 0)
+        if (may_be_booked_to_server(&guests, i))
             stake->guest.used = TESS_GUARD_UNKNOWN;
+        if (guests.workloads[i]->has_ended)
+            stake->guest.wanted = 0;
         stake->peak_bytes = TESS_MAX(stake->peak_bytes, tess_stake_used(stake));
+        stake->was_on_card = stake->guest.processes > 0;
     }
     tess_guard_judge(&rules, &guests.card, regular, tess_monotonic_now());
-    for (size_t i = 0; i < guests.card.guest_count; i++)
+    for (size_t i = 0; i < guests.card.guest_count; i++) {
         carry_out(guests.workloads[i], uuid, guests.guests[i]);
-    if (is_lending(&guests) && !tess_timer_is_started(&agent->watchdog->listen))
-        tess_timer_start(&agent->watchdog->listen, LISTEN_INTERVAL);
-}
-
-/* Its new sizes were in force before the sample was taken, and it is within them. */
-static bool is_resized(const struct tess_workload *workload, int64_t sample_began)
-{
-    if (workload->sized_at > sample_began || (workload->cgroup && !tess_driver_limits_are_set(workload)))
-        return false;
-    for (size_t i = 0; i < workload->granted_count; i++) {
-        const struct tess_stake *stake = &workload->stakes[i];
-        if (stake->written.request != stake->request || stake->written.limit != stake->limit ||
-            tess_stake_used(stake) > stake->limit)
-            return false;
+        if (may_call(&guests, guests.guests[i]))
+            keep_listening(agent);
     }
-    return true;
-}
-
-static void confirm_resize(struct tess_resident *resident, int64_t sample_began)
-{
-    TESS_EACH_WORKLOAD_OF (workload, resident) {
-        if (!tess_workload_is_limited(workload) || is_resized(workload, sample_began))
-            continue;
-        if (resident->told_of_revision != resident->grant.revision &&
-            sample_began > workload->sized_at + STRIKES * resident->agent->options->sample_interval) {
-            resident->told_of_revision = resident->grant.revision;
-            tess_agent_tell(resident->agent, resident, true, "GPUResizePending",
-                            "Container %s is not yet within its new limit. It gets no more memory, and the "
-                            "pod keeps its earlier room until it is",
-                            workload->name);
-        }
-        return;
-    }
-    tess_claims_confirm(resident);
 }
 
 void tess_watchdog_sampled(struct tess_agent *agent, const struct tess_card_sample *cards, size_t count)
@@ -265,7 +253,7 @@ void tess_watchdog_sampled(struct tess_agent *agent, const struct tess_card_samp
     tess_allowances_write(agent);
     TESS_EACH_RESIDENT (resident, agent)
         if (resident->hold && !resident->is_confirmed)
-            confirm_resize(resident, began);
+            tess_allowance_confirm_resize(resident, began);
 }
 
 void tess_watchdog_forget_figures(struct tess_agent *agent)
