@@ -2,7 +2,8 @@
 
 Pod start is timed from just before the pod is posted until its program writes its first line, for fractions
 and pods with no GPU in turn. CreateContainer comes from the agent's own histogram, while the node fills with
-fractions, a few at a time. Memory and CPU are then those of the agent and its NVML worker together.
+fractions that the library limits, a few at a time. Memory and CPU are then those of the agent and its NVML
+worker together.
 """
 
 import re
@@ -13,7 +14,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from sim.cluster import wait_for
-from sim.node import Node, Pod, confinement, workload_pod
+from sim.node import R615, Node, Pod, confinement, workload_pod
 
 from .report import Report
 
@@ -41,14 +42,18 @@ def start_milliseconds(node: Node, name: str, annotations: dict[str, str]) -> fl
     return elapsed * 1000
 
 
-def measure_starts(node: Node, pairs: int) -> tuple[float, float]:
-    """The medians for no GPU and for a fraction."""
+def report_starts(report: Report, node: Node, enforcer: str) -> None:
+    pairs = report.options.pairs
     kinds: dict[str, dict[str, str]] = {"plain": {}, "fraction": FRACTION}
     samples: dict[str, list[float]] = {kind: [] for kind in kinds}
     for index in range(pairs + 1):
         for kind in sorted(kinds, reverse=index % 2 == 1):
             samples[kind].append(start_milliseconds(node, f"{kind}-{index}", kinds[kind]))
-    return statistics.median(samples["plain"][1:]), statistics.median(samples["fraction"][1:])
+    plain, fraction = samples["plain"][1:], samples["fraction"][1:]  # The first pair warms up.
+    print(f"  pod start, median of {pairs}: {statistics.median(plain):.0f} ms with no GPU, "
+          f"{statistics.median(fraction):.0f} ms limited by the {enforcer}")
+    ratio = statistics.median(limited / free for limited, free in zip(fraction, plain))
+    report.figure("slower, median of the pairs, by", 100 * (ratio - 1), "%", "at most", 10)
 
 
 def fill(node: Node, fractions: int) -> None:
@@ -101,11 +106,11 @@ def main() -> int:
     report.title(f"Agent: {GPUS} GPUs, {options.fractions} fractions",
                  "Real kubelet, containerd and runc, simulated cards")
     with Node({"syncFrequency": "1m"}) as node:
+        node.start_tessera(GPUS, **R615)
+        report_starts(report, node, "driver")
+        node.reset()
         node.start_tessera(GPUS)
-        plain, fraction = measure_starts(node, options.pairs)
-        print(f"  pod start, median of {options.pairs}: {plain:.0f} ms with no GPU, {fraction:.0f} ms with a "
-              "fraction")
-        report.figure("pod start, slower by", 100 * (fraction / plain - 1), "%", "at most", 10)
+        report_starts(report, node, "library")
 
         before = buckets(node)
         fill(node, options.fractions)
