@@ -38,13 +38,14 @@ def _add(archive: tarfile.TarFile, name: str, content: bytes = b"", kind: bytes 
     archive.addfile(entry, io.BytesIO(content))
 
 
-def _layer() -> bytes:
+def _layer(*more_programs: Path) -> bytes:
     build, busybox = tessera_program().parent, Path(find_program("busybox"))
-    programs = [busybox, build / "sim/node/workload"]
+    programs = [busybox, build / "sim/node/workload", *more_programs]
     injected = [build / "libtessera-limit.so", *default_libraries().glob("lib*.so.1")]
     files = {f"usr/bin/{program.name}": program for program in programs}
     for library in needed_libraries(*programs, *injected):
-        files["usr/" + str(library).removeprefix("/usr").lstrip("/")] = library
+        place = library if library.parts[1] in ("usr", "lib", "lib64") else library_folder() / library.name
+        files["usr/" + str(place).removeprefix("/usr").lstrip("/")] = library
     applets = subprocess.check_output([busybox, "--list"], text=True).split()
 
     layer = io.BytesIO()
@@ -63,8 +64,17 @@ def _layer() -> bytes:
 
 def write_images(path: Path) -> None:
     """An archive for `ctr images import`."""
-    layer = _layer()
-    commands = {IMAGE: ["workload", "serve"], PAUSE_IMAGE: ["sleep", "2147483647"]}
+    _write(path, _layer(), {IMAGE: ["workload", "serve"], PAUSE_IMAGE: ["sleep", "2147483647"]})
+
+
+def write_tessera_image(path: Path, tag: str) -> None:
+    """Likewise, for running Tessera's own daemons in pods."""
+    program = tessera_program()
+    parts = [program, program.with_name("tessera-hook"), program.with_name("libtessera-limit.so")]
+    _write(path, _layer(*parts), {tag: ["tessera"]})
+
+
+def _write(path: Path, layer: bytes, commands: dict[str, list[str]]) -> None:
     with tarfile.open(path, "w") as archive:
         _add(archive, "layer.tar", layer)
         manifest = []

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "agent/allowances.h"
+#include "agent/pod_writes.h"
 #include "agent/residents.h"
 #include "agent/tokens.h"
 #include "base/alloc.h"
@@ -10,6 +11,7 @@
 #include "base/quantity.h"
 
 #define RETRY_INTERVAL TESS_SECOND
+#define PATIENCE_WITHOUT_CARD (60 * TESS_SECOND) /* longer than most pods take to leave */
 
 static bool is_leaving(const struct tess_resident *resident)
 {
@@ -277,7 +279,12 @@ int tess_claims_pick(struct tess_resident *resident, const char *container, size
     struct tess_agent *agent = resident->agent;
     struct tess_grant *grant = &resident->grant;
     tess_card_set picked = pick_cards(resident, count);
-    if ((size_t)tess_card_set_size(picked) < count)
+    bool is_short = (size_t)tess_card_set_size(picked) < count;
+    if (!is_short || !resident->cardless_since)
+        resident->cardless_since = is_short ? tess_monotonic_now() : 0;
+    else if (tess_monotonic_now() > resident->cardless_since + PATIENCE_WITHOUT_CARD)
+        tess_evict(resident, "GPUGrantRefused", "the kubelet admitted it, but no whole GPU has come free");
+    if (is_short)
         return tess_fail(err, -ENOSPC, "the container needs %zu whole GPUs, and %d are free", count,
                          tess_card_set_size(picked));
     if (grant->container_count == TESS_MAX_ASKS)

@@ -16,7 +16,6 @@ static const char *const kubelet_folders[] = { MICROK8S "/var/lib/kubelet",
                                                "/var/lib/rancher/k3s/agent/kubelet", "/var/lib/k0s/kubelet",
                                                "/var/lib/kubelet", NULL };
 
-/* In a container, each is either mounted at its own path or found under the host's root. */
 static char **candidates(const struct tess_agent_options *options, const char *given,
                          const char *const *known)
 {
@@ -24,11 +23,8 @@ static char **candidates(const struct tess_agent_options *options, const char *g
     size_t count = 0;
     if (given)
         *TESS_APPEND(paths, count) = tess_strdup(given);
-    for (; !given && *known; known++) {
-        if (*options->host_root)
-            *TESS_APPEND(paths, count) = tess_format("%s%s", options->host_root, *known);
-        *TESS_APPEND(paths, count) = tess_strdup(*known);
-    }
+    for (; !given && *known; known++)
+        *TESS_APPEND(paths, count) = tess_format("%s%s", options->host_root, *known);
     *TESS_APPEND(paths, count) = NULL;
     return paths;
 }

@@ -143,7 +143,8 @@ struct tess_resident {
 
     struct tess_error refusal; /* of the offer; the code is 0 if there is none */
     int64_t refused_at;
-    char *eviction; /* why it must leave, or NULL */
+    int64_t cardless_since; /* it has tokens, and no card was free for them; else 0 */
+    char *eviction;         /* why it must leave, or NULL */
     struct tess_errand errand;
 
     TAILQ_ENTRY(tess_resident) in_order;

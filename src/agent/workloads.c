@@ -82,6 +82,8 @@ static void end_workload(struct tess_workload *workload)
         return;
     workload->has_ended = true;
     tess_driver_limits_clear(workload);
+    if (workload->kind == TESS_WITH_FRACTIONS)
+        tess_folder_remove(workload->agent, workload->id);
     tess_watchdog_sample_soon(workload);
     tess_agent_poke(workload->agent);
 }
@@ -90,8 +92,6 @@ static void remove_workload(struct tess_workload *workload)
 {
     end_workload(workload);
     workload->is_removed = true;
-    if (workload->kind == TESS_WITH_FRACTIONS)
-        tess_folder_remove(workload->agent, workload->id);
     tess_map_remove(&workload->agent->workloads, TESS_KEY(workload->id));
     tess_agent_poke(workload->agent);
 }

@@ -9,7 +9,7 @@ from steps import (CARD_MIB, QUICK, THIRD, THIRD_MIB, bind, device_nodes, ensure
 
 from sim.cluster import wait_for
 from sim.cluster.objects import GPU, GRANT, annotations_of, scheduled_condition
-from sim.node import NAME, workload_container, workload_pod
+from sim.node import NAME, OUT_OF_MEMORY, R615, workload_container, workload_pod
 
 ALL = {"NVIDIA_VISIBLE_DEVICES": "all"}
 
@@ -124,6 +124,35 @@ def test_the_gpu_operators_validator_runs_on_a_fully_shared_node(node):
     wait_samples(node, 6)
     assert validator.restarts() == 0 and validator.hold(1) == 0
     assert intruder.errors("gpus") != [0]
+
+
+def test_a_privileged_container_that_uses_a_card_without_a_grant_is_stopped(node):
+    node.start_tessera(2, QUICK)
+    privileged, = node.run(workload_pod(
+        "privileged", THIRD, containers=[workload_container(securityContext={"privileged": True})]))
+    other, = set(uuids(node)) - set(privileged.granted_uuids())
+    index = uuids(node).index(other)
+    assert privileged.hold(1024, index) == OUT_OF_MEMORY
+    assert privileged.errors("dodge", f"hold 1024 {index}") == [0, 0]
+    assert f"of {other}, which no grant gives it" in privileged.wait_event("GPUMemoryOverrun")
+    privileged.wait_ended()
+
+
+def test_a_jobs_init_container_and_sidecar_have_their_own_limits_and_leave_nothing(node):
+    node.start_tessera(1, QUICK, **R615)
+    sizes = {"prepare": 40960, "sidecar": 2048, "main": 30720}
+    once = {name: workload_container(name, command=["workload", "run", "gpus"]) for name in ("prepare", "main")}
+    job, = node.apply(workload_pod(
+        "job", {key("gpu-memory.request", name): f"{mib}Mi" for name, mib in sizes.items()}, restartPolicy="Never",
+        initContainers=[once["prepare"], workload_container("sidecar", does=["gpus"], restartPolicy="Always")],
+        containers=[once["main"]]))
+    job.wait(lambda: job.get()["status"]["phase"] == "Succeeded", "to succeed")
+    assert {name: job[name].logged()[0]["gpus"][0]["totalMiB"] for name in sizes} == sizes
+
+    whole, = node.run(workload_pod("whole", gpus=1))
+    assert whole.hold(45000) == 0 and node.machine.leaked_soft_limits() == []
+    job.delete()
+    wait_for(lambda: not any(Path("/run/tessera/containers").iterdir()), "its files to go")
 
 
 def test_a_bad_grant_fails_the_creation_and_names_the_cause(node):

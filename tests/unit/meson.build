@@ -6,6 +6,7 @@ unit_tests = {
   'child': base,
   'document': base,
   'exec_credential': kube,
+  'host_paths': agent,
   'kubeconfig': kube,
   'forecast': plan,
   'guard': core,

@@ -56,7 +56,7 @@ def _install_driver(built: Path) -> None:
         (libraries / f"{name}.1").symlink_to(f"{name}.{_FILE_VERSION}")
     for program in built.glob("nvidia-*"):
         if program.is_file():
-            (programs / program.name).symlink_to(program)
+            shutil.copy(program, programs)
 
 
 def _make_device_nodes(count: int) -> None:
