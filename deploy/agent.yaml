@@ -31,7 +31,7 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
           resources:
-            requests: {cpu: 20m, memory: 64Mi}
+            requests: {cpu: 100m, memory: 64Mi}  # The CPU is for prompt answers; it uses far less.
           securityContext: {privileged: true, runAsUser: 0}
           volumeMounts:
             # The driver, and the sockets of the runtime and the kubelet, wherever the distribution keeps them.
@@ -40,8 +40,11 @@ spec:
             - {name: state, mountPath: /var/lib/tessera}
             - {name: run, mountPath: /run/tessera}
             - {name: mps, mountPath: /run/nvidia-mps}
+            # On a host with both cgroup versions, the runtime would leave out the unified one.
+            - {name: cgroups, mountPath: /sys/fs/cgroup}
       volumes:
         - {name: host, hostPath: {path: /, type: Directory}}
         - {name: state, hostPath: {path: /var/lib/tessera, type: DirectoryOrCreate}}
         - {name: run, hostPath: {path: /run/tessera, type: DirectoryOrCreate}}
         - {name: mps, hostPath: {path: /run/nvidia-mps, type: DirectoryOrCreate}}
+        - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}

@@ -2,7 +2,9 @@
 #include "agent/agent.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
+#include "agent/adoption.h"
 #include "agent/allowances.h"
 #include "agent/claims.h"
 #include "agent/compute.h"
@@ -27,13 +29,14 @@
 #include "base/status_server.h"
 
 enum {
-    EVENTS_IN_FLIGHT = 4
+    EVENTS_IN_FLIGHT = 4,
+    NICENESS = -10, /* every container on the node waits for our answers, and we need little time */
 };
 
 /* In this order, each part works from what those before it have settled. */
 static void (*const parts[])(struct tess_agent *) = {
-    tess_workloads_sweep,      tess_residents_sweep,       tess_driver_reconcile,
-    tess_takeover_reconcile,   tess_claims_reconcile,      tess_health_reconcile,
+    tess_workloads_sweep,      tess_residents_sweep,       tess_takeover_reconcile,
+    tess_driver_reconcile,     tess_claims_reconcile,      tess_health_reconcile,
     tess_tokens_reconcile,     tess_compute_reconcile,     tess_stopper_reconcile,
     tess_allowances_reconcile, tess_hook_server_reconcile, tess_driver_limits_reconcile,
     tess_pod_writes_reconcile, tess_heartbeat_reconcile,   tess_node_object_reconcile,
@@ -127,10 +130,11 @@ static int serve(struct tess_agent *agent, const struct tess_kubeconfig *config,
     if (options->listen && tess_status_server_new(agent->loop, options->listen, source, &server, err) < 0)
         return tess_error_code(err);
     bool started = tess_install(options, &agent->installed, err) == 0 &&
-                   tess_hook_server_start(agent, err) == 0 && tess_takeover_recall(agent, err) == 0;
+                   tess_hook_server_start(agent, err) == 0 && tess_adoption_recall(agent, err) == 0;
     if (started) {
         tess_log(TESS_INFO, "starting", "version", TESSERA_VERSION, "node", options->node_name, "namespace",
                  options->namespace);
+        setpriority(PRIO_PROCESS, 0, NICENESS);
         start_parts(agent, config);
         event_base_dispatch(agent->loop);
         stop_parts(agent);

@@ -81,8 +81,7 @@ bool tess_allowance_may_borrow(const struct tess_workload *workload)
     int64_t held_for = workload->resident->borrows_after - tess_wall_now();
     if (held_for > 0 && !tess_agent_is_due(agent, tess_monotonic_now() + held_for))
         return false;
-    return !workload->wants_driver ||
-           (workload->joins_mps && tess_mps_link_serves(agent->mps, workload->mps_use));
+    return !workload->wants_driver || tess_mps_link_serves(agent->mps, workload->mps_use);
 }
 
 struct tess_card_guests tess_card_guests(struct tess_agent *agent, const struct tess_agent_card *card)

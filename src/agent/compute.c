@@ -55,15 +55,15 @@ static void report_restart(struct tess_agent *agent)
 /* A pod's need is known before its containers are made, so MPS starts while its image is pulled. */
 void tess_compute_reconcile(struct tess_agent *agent)
 {
-    if (!agent->knows_workloads || (!agent->nvml && agent->upgrade != TESS_UPGRADE_DRAINS))
+    if (!agent->knows_workloads || (!agent->nvml && !agent->has_let_go))
         return;
     tess_autofree struct tess_mps_use *uses = NULL;
     size_t count = 0;
     TESS_EACH_RESIDENT (resident, agent) {
-        if (shares_sms(resident) && agent->nvml)
+        if (shares_sms(resident) && !agent->has_let_go)
             *TESS_APPEND(uses, count) = (struct tess_mps_use){ true, resident->compute_percent };
         TESS_EACH_WORKLOAD_OF (workload, resident) {
-            if (!tess_workload_is_limited(workload) || !workload->joins_mps)
+            if (!tess_workload_is_limited(workload))
                 continue;
             if (workload->mps_use.shares_sms ||
                 (workload->wants_driver && tess_allowance_is_burstable(workload)))
@@ -72,6 +72,6 @@ void tess_compute_reconcile(struct tess_agent *agent)
                 tess_compute_leave(workload);
         }
     }
-    tess_mps_link_want(agent->mps, uses, count, !agent->nvml);
+    tess_mps_link_want(agent->mps, uses, count, agent->has_let_go);
     report_restart(agent);
 }

@@ -41,7 +41,8 @@ static bool driver_can_limit(const struct tess_workload *workload)
     return true;
 }
 
-/* Under the driver's limit even a time-slicing container joins MPS, where it can, so that it may burst. */
+/* Under the driver's limit even a time-slicing container joins MPS, where it can: a borrower so that it can
+ * be ended, and an owner so that it gets its request back even while we are away. */
 static int add_mps(struct tess_workload *workload, struct tess_edits *edits, struct tess_error *err)
 {
     struct tess_mps_use *use = &workload->mps_use;

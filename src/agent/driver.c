@@ -1,21 +1,18 @@
 #include "agent/driver.h"
 
+#include <errno.h>
+
 #include "agent/health.h"
-#include "agent/pod_writes.h"
-#include "agent/residents.h"
+#include "agent/upgrade.h"
 #include "agent/watchdog.h"
-#include "agent/workloads.h"
 #include "base/alloc.h"
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/log.h"
 
 #define NVML_DEADLINE (10 * TESS_SECOND)
-#define CDI_RETRY_INTERVAL (5 * TESS_SECOND)
+#define CDI_RETRY_INTERVAL (2 * TESS_SECOND)
 #define WAIT_FOR_NODE TESS_SECOND /* at start, in case it says that the driver must be left alone */
-
-#define UPGRADE_STATE_LABEL "nvidia.com/gpu-driver-upgrade-state"
-#define CLIENT_LABEL "nvidia.com/gpu.deploy.client"
 
 static void forget_cdi(struct tess_agent *agent)
 {
@@ -34,6 +31,19 @@ static void fail_cdi(struct tess_agent *agent, const struct tess_error *err)
     agent->cdi_due_at = tess_monotonic_now() + CDI_RETRY_INTERVAL;
 }
 
+/* Early in a boot NVML answers before this device exists, and the toolkit then leaves it out with a warning.
+ */
+static int read_cdi(const struct tess_agent *agent, const char *text, struct tess_cdi **cdi,
+                    struct tess_error *err)
+{
+    if (tess_cdi_parse("nvidia-ctk's output", text, agent->options->host_root, cdi, err) < 0)
+        return tess_error_code(err);
+    if (tess_cdi_gives_all(*cdi, "/dev/nvidia-uvm"))
+        return 0;
+    return tess_fail(err, -ENODEV,
+                     "the host has no /dev/nvidia-uvm, which CUDA needs; `nvidia-modprobe -u -c 0` makes it");
+}
+
 static void on_cdi(void *context, const struct tess_buffer *text, const struct tess_error *failure)
 {
     struct tess_agent *agent = context;
@@ -41,8 +51,8 @@ static void on_cdi(void *context, const struct tess_buffer *text, const struct t
     tess_agent_poke(agent);
     struct tess_cdi *cdi = NULL;
     struct tess_error err;
-    if (failure || tess_cdi_parse("nvidia-ctk's output", tess_buffer_text(text), agent->options->host_root,
-                                  &cdi, &err) < 0) {
+    if (failure || read_cdi(agent, tess_buffer_text(text), &cdi, &err) < 0) {
+        tess_cdi_free(cdi);
         fail_cdi(agent, failure ? failure : &err);
         return;
     }
@@ -99,6 +109,7 @@ static void on_discovered(void *context, const struct tess_discovery *discovery)
     if (tess_replace(&agent->driver_version, discovery->driver_version))
         forget_cdi(agent);
     agent->cdi_due_at = tess_monotonic_now();
+    agent->driver_declined = false;
     tess_replace(&agent->nvml_problem, NULL);
     tess_watchdog_forget_figures(agent);
     tess_nvml_worker_sample(agent->nvml);
@@ -148,55 +159,20 @@ void tess_driver_stop(struct tess_agent *agent)
         workload->driver_calls = 0;
 }
 
-/* Every node is marked upgrade-required at once and then waits its turn, so that alone moves nothing. By
- * validation the new driver is loaded. */
-static enum tess_upgrade upgrade_asked_for(const struct tess_agent *agent)
-{
-    static const char *const quiet[] = { "", "upgrade-done", "upgrade-required", "validation-required",
-                                         "uncordon-required" };
-    static const char *const near[] = { "cordon-required", "wait-for-jobs-required" };
-    const char *state = tess_agent_label(agent, UPGRADE_STATE_LABEL),
-               *client = tess_agent_label(agent, CLIENT_LABEL);
-    if (client && strstr(client, "paused-for-driver-upgrade"))
-        return TESS_UPGRADE_DRAINS;
-    if (!state || tess_strings_contain((char *const *)quiet, TESS_COUNT(quiet), state))
-        return TESS_NO_UPGRADE;
-    return tess_strings_contain((char *const *)near, TESS_COUNT(near), state) ? TESS_UPGRADE_NEARS
-                                                                              : TESS_UPGRADE_DRAINS;
-}
-
-/* Whole-GPU pods are the GPU Operator's to remove; it cannot see fractions. True once none is running. */
-static bool drain(struct tess_agent *agent)
-{
-    bool drained = agent->knows_workloads;
-    TESS_EACH_RESIDENT (resident, agent) {
-        if (resident->is_system || !tess_resident_holds(resident) ||
-            resident->grant.containers[0].state == TESS_CARD_WHOLE)
-            continue;
-        tess_evict(resident, "GPUDriverUpgrade", "the node's GPU driver is being upgraded");
-        drained &= !tess_resident_is_running(resident);
-    }
-    TESS_EACH_WORKLOAD (workload, agent)
-        drained &= workload->driver_calls == 0;
-    return drained;
-}
-
 void tess_driver_reconcile(struct tess_agent *agent)
 {
     if (!agent->node && !tess_agent_is_due(agent, agent->started_at + WAIT_FOR_NODE))
         return;
-    agent->upgrade = upgrade_asked_for(agent);
-    bool lets_go =
-        agent->upgrade == TESS_UPGRADE_DRAINS && (drain(agent) || (!agent->nvml && !agent->knows_workloads));
-    if (lets_go && agent->nvml) {
+    agent->has_let_go = tess_agent_stands_by(agent) || tess_upgrade_follow(agent);
+    if (agent->has_let_go && agent->nvml) {
         tess_driver_stop(agent);
         tess_watchdog_forget_figures(agent);
         tess_agent_tell(agent, NULL, false, "GPUDriverReleased",
                         "No fraction is left, and Tessera has let go of the GPU driver");
     }
-    if (lets_go)
-        tess_replace(&agent->nvml_problem, "the GPU driver is being upgraded");
-    else if (!agent->nvml && (agent->upgrade != TESS_UPGRADE_DRAINS || agent->card_count == 0))
+    if (agent->has_let_go)
+        tess_replace(&agent->nvml_problem, "the GPU driver is being upgraded or set up afresh");
+    else if (!agent->nvml)
         take_hold(agent);
     make_cdi_if_due(agent);
 }

@@ -1,4 +1,4 @@
-/* driver.h: the cards and their CDI spec, and letting go of the driver while it is upgraded. */
+/* driver.h: the cards and their CDI spec. It lets go of the driver while that is upgraded. */
 #pragma once
 
 #include "agent/state.h"

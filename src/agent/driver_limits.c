@@ -90,7 +90,6 @@ static void watch_for_exit(struct tess_workload *workload)
     event_add(workload->exit_watch, NULL);
 }
 
-/* The node's other containers would fare no better, so its cards stop counting on the driver too. */
 static void leave_to_library(struct tess_workload *workload, const char *why)
 {
     tess_log(TESS_WARN, "the driver takes no limit, so the library is the limit", "container", workload->id,
@@ -98,11 +97,7 @@ static void leave_to_library(struct tess_workload *workload, const char *why)
     tess_driver_limits_clear(workload);
     workload->wants_driver = false;
     workload->record_is_stale = true;
-    for (size_t i = 0; i < workload->granted_count; i++) {
-        struct tess_agent_card *card = tess_agent_card(workload->agent, workload->stakes[i].uuid);
-        if (card)
-            card->found.has_cgroup_limits = false;
-    }
+    workload->agent->driver_declined = true;
 }
 
 static void on_set(void *context, const struct tess_error *failure)
@@ -110,6 +105,8 @@ static void on_set(void *context, const struct tess_error *failure)
     struct tess_workload *workload = context;
     workload->driver_calls--;
     tess_agent_poke(workload->agent);
+    if (!failure && workload->cgroup)
+        workload->agent->driver_declined = false;
     if (!failure || !workload->cgroup)
         return;
     if (failure->code == -ENOTSUP && workload->is_starting) {

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "agent/node_object.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "kube/names.h"

@@ -1,4 +1,5 @@
 agent_sources = files(
+  'adoption.c',
   'agent.c',
   'allowances.c',
   'cgroups.c',
@@ -22,6 +23,7 @@ agent_sources = files(
   'takeover.c',
   'telemetry.c',
   'tokens.c',
+  'upgrade.c',
   'watchdog.c',
   'workloads.c',
 )

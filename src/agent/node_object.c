@@ -75,7 +75,7 @@ const char *tess_agent_enforcement(const struct tess_agent *agent)
     size_t by_driver = 0;
     for (size_t i = 0; i < agent->card_count; i++)
         by_driver += agent->cards[i].found.has_cgroup_limits;
-    if (by_driver == 0)
+    if (by_driver == 0 || agent->driver_declined)
         return "library";
     return by_driver == agent->card_count ? "driver" : "mixed";
 }

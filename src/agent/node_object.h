@@ -13,11 +13,5 @@ struct tess_readiness {
 
 struct tess_readiness tess_agent_readiness(const struct tess_agent *agent);
 
-/* It has been handed back, or was never to be taken over. */
-static inline bool tess_agent_stands_by(const struct tess_agent *agent)
-{
-    return agent->is_unwanted && !agent->owns_node;
-}
-
 /* "driver" or "library", by what a new container would get; "mixed" if the cards differ. */
 const char *tess_agent_enforcement(const struct tess_agent *agent);

@@ -16,10 +16,18 @@ void tess_evict(struct tess_resident *resident, const char *reason, const char *
 {
     if (resident->eviction || resident->is_system || resident->killed_at)
         return;
-    resident->eviction = tess_strdup(cause);
+    resident->eviction = reason;
     resident->agent->stats.evictions++;
     tess_errand_cancel(&resident->errand);
     tess_agent_tell(resident->agent, resident, true, reason, "Evicting the pod: %s", cause);
+}
+
+void tess_eviction_call_off(struct tess_resident *resident, const char *reason)
+{
+    if (!resident->eviction || strcmp(resident->eviction, reason) != 0)
+        return;
+    resident->eviction = NULL;
+    tess_errand_cancel(&resident->errand);
 }
 
 static void send_eviction(struct tess_resident *resident)
@@ -82,6 +90,14 @@ static void send_annotations(struct tess_resident *resident)
                      &(struct tess_write){ "annotate a pod", "PATCH", path, TESS_MERGE_PATCH, body });
 }
 
+static bool can_never_start(const struct tess_resident *resident)
+{
+    TESS_EACH_WORKLOAD_OF (workload, resident)
+        if (!workload->has_ended && tess_map_get(&resident->agent->adopted, TESS_KEY(workload->id)))
+            return false;
+    return !resident->hold && (resident->refusal.code == -ENOSPC || resident->refusal.code == -ENODEV);
+}
+
 void tess_pod_writes_reconcile(struct tess_agent *agent)
 {
     if (!tess_watcher_is_current(agent->pod_watcher))
@@ -89,8 +105,7 @@ void tess_pod_writes_reconcile(struct tess_agent *agent)
     TESS_EACH_RESIDENT (resident, agent) {
         if (!tess_resident_is_active(resident))
             continue;
-        bool hopeless = resident->refusal.code == -ENOSPC || resident->refusal.code == -ENODEV;
-        if (hopeless && !resident->hold &&
+        if (can_never_start(resident) &&
             tess_agent_is_due(agent, resident->refused_at + PATIENCE_WITH_REFUSAL))
             tess_evict(resident, "GPUGrantRefused", resident->refusal.text);
         if (resident->eviction && !resident->killed_at)

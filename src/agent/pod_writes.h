@@ -5,8 +5,9 @@
 #include "agent/state.h"
 
 /* Tells the pod's owner, once, and evicts it within its disruption budget, however long that takes. A system
- * pod stays. */
+ * pod stays. The reason must last. */
 void tess_evict(struct tess_resident *resident, const char *reason, const char *cause);
+void tess_eviction_call_off(struct tess_resident *resident, const char *reason); /* if it was for that */
 
 /* The API server does not show all that the agent has given it. */
 bool tess_grant_is_unrecorded(const struct tess_resident *resident);

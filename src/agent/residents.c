@@ -130,6 +130,22 @@ struct tess_resident *tess_resident_of(struct tess_agent *agent, const struct te
     return resident;
 }
 
+static void read_resources(struct tess_resident *resident, const struct tess_containers *containers)
+{
+    for (size_t i = 0; i < containers->count; i++) {
+        yyjson_obj_iter names =
+            yyjson_obj_iter_with(tess_json_at(containers->items[i].json, "resources", "limits"));
+        for (yyjson_val *each; (each = yyjson_obj_iter_next(&names));) {
+            const char *name = yyjson_get_str(each);
+            if (strcmp(tess_json_string(yyjson_obj_iter_get_val(each)), "0") == 0)
+                continue;
+            resident->asks_for_whole |= strcmp(name, TESS_GPU_RESOURCE) == 0;
+            resident->asks_for_other_kinds |=
+                tess_starts_with(name, TESS_GPU_RESOURCE ".") || tess_starts_with(name, "nvidia.com/mig-");
+        }
+    }
+}
+
 static void note_deletion(struct tess_resident *resident, int64_t grace_seconds)
 {
     int64_t at = tess_monotonic_now() + TESS_MIN(TESS_MAX(grace_seconds, 0), INT32_MAX) * TESS_SECOND;
@@ -150,6 +166,7 @@ static void *update_pod(void *context, void *state, yyjson_val *pod)
     if (*tess_json_text(metadata, "deletionTimestamp"))
         note_deletion(resident, yyjson_get_sint(tess_json_at(metadata, "deletionGracePeriodSeconds")));
     tess_autocontainers containers = tess_containers_of(pod);
+    read_resources(resident, &containers);
     read_annotations(resident, tess_json_at(metadata, "annotations"), &containers);
     tess_agent_poke(agent);
     return resident;
@@ -195,7 +212,6 @@ static void free_resident(struct tess_resident *resident)
     tess_errand_cancel(&resident->errand);
     tess_grant_free(&resident->grant);
     tess_pod_free(resident->hold);
-    free(resident->eviction);
     free(resident->uid);
     free(resident->namespace);
     free(resident->name);

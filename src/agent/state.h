@@ -75,7 +75,7 @@ struct tess_workload {
     char *tokens; /* that the kubelet gave it, with commas; or NULL */
     int32_t pid;
     enum tess_workload_kind kind;
-    bool has_ended;
+    bool has_started, has_ended;
     bool is_removed; /* it is kept only until no call refers to it */
     bool names_gpus; /* in NVIDIA_VISIBLE_DEVICES */
     bool is_cleared; /* by the audit */
@@ -130,7 +130,8 @@ struct tess_resident {
     struct tess_grant claim; /* what another scheduler says it has, as it says it */
     char *problem;           /* with any of those; or NULL */
     char *cdi_key;           /* an annotation that would inject a GPU behind our back; or NULL */
-    bool asks_for_fraction;
+    bool asks_for_fraction, asks_for_whole;
+    bool asks_for_other_kinds; /* of the stock plugin's resources */
     int compute_percent;
     int64_t applied_revision;
 
@@ -144,7 +145,7 @@ struct tess_resident {
     struct tess_error refusal; /* of the offer; the code is 0 if there is none */
     int64_t refused_at;
     int64_t cardless_since; /* it has tokens, and no card was free for them; else 0 */
-    char *eviction;         /* why it must leave, or NULL */
+    const char *eviction;   /* the reason of the Event that said why it must leave; or NULL */
     struct tess_errand errand;
 
     TAILQ_ENTRY(tess_resident) in_order;
@@ -175,7 +176,6 @@ struct tess_agent {
     /* The driver. */
     struct tess_nvml_worker *nvml; /* NULL while we have let go of it */
     char *nvml_problem;            /* NULL once the cards are known, while it answers */
-    bool nvml_has_failed;          /* at some time */
     int64_t sampled_at;            /* 0 until the first sample has been judged */
     char *driver_root, *driver_version;
     struct tess_agent_card cards[TESS_MAX_CARDS];
@@ -185,9 +185,14 @@ struct tess_agent {
     struct tess_child *cdi_child;
     int64_t cdi_due_at; /* 0 unless the spec is to be made again */
     struct tess_mps_link *mps;
-    bool knows_mps;
     uint64_t mps_restarts;
     struct tess_watchdog *watchdog;
+    int64_t paused_at; /* when the GPU Operator paused the driver's clients; 0 unless it has */
+    enum tess_upgrade upgrade;
+    bool has_let_go;
+    bool nvml_has_failed; /* at some time */
+    bool driver_declined; /* to limit the latest container that it was asked to */
+    bool knows_mps;
 
     /* The runtime. */
     struct tess_nri *nri;
@@ -211,14 +216,14 @@ struct tess_agent {
     bool has_settled; /* since it started, enough for the node to be told how it is */
 
     /* Whose node it is. */
+    bool has_adopted;
     bool owns_node;
-    struct tess_map adopted; /* ids of the containers that ran when it was taken over */
-    bool is_unwanted;        /* the node has the hand-back label */
+    bool is_unwanted; /* the node has the hand-back label */
     bool is_handing_back;
-    bool displaces_stock;   /* the labels are to keep the stock plugin off */
-    int64_t handover_began; /* either way; 0 until the kubelet need be asked who holds what */
-    char *takeover_step;    /* what the take-over waits for, or NULL */
-    enum tess_upgrade upgrade;
+    bool displaces_stock;    /* the labels are to keep the stock plugin off */
+    struct tess_map adopted; /* ids of the containers that ran when it was taken over */
+    int64_t handover_began;  /* either way; 0 until the kubelet need be asked who holds what */
+    char *takeover_step;     /* what the take-over waits for, or NULL */
 
     struct {
         struct tess_histogram creation_time;
@@ -238,6 +243,12 @@ bool tess_agent_is_due(struct tess_agent *agent, int64_t at);
 static inline bool tess_agent_is_in_charge(const struct tess_agent *agent)
 {
     return agent->owns_node || agent->options->enforce_only;
+}
+
+/* It has been handed back, or was never to be taken over. */
+static inline bool tess_agent_stands_by(const struct tess_agent *agent)
+{
+    return agent->is_unwanted && !agent->owns_node;
 }
 
 struct tess_agent_card *tess_agent_card(struct tess_agent *agent, const char *uuid); /* or NULL */

@@ -1,8 +1,6 @@
 #include "agent/takeover.h"
 
-#include <errno.h>
-#include <unistd.h>
-
+#include "agent/adoption.h"
 #include "agent/claims.h"
 #include "agent/driver.h"
 #include "agent/host_paths.h"
@@ -11,41 +9,10 @@
 #include "agent/tokens.h"
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/unix_socket.h"
 #include "kube/names.h"
 
 #define RECHECK_INTERVAL (TESS_SECOND / 2)
-
-enum {
-    LARGEST_LIST = 16 << 20
-};
-
-static char *list_path(const struct tess_agent *agent)
-{
-    return tess_format("%s/adopted", agent->options->state_folder);
-}
-
-int tess_takeover_recall(struct tess_agent *agent, struct tess_error *err)
-{
-    tess_autofree char *path = list_path(agent);
-    tess_autobuffer text = { 0 };
-    int status = tess_file_read(path, LARGEST_LIST, &text, err);
-    if (status < 0)
-        return status == -ENOENT ? 0 : status;
-    if (agent->options->enforce_only)
-        return tess_fail(
-            err, -EINVAL,
-            "--enforce-only needs the stock device plugin, and this node has been taken over from it: "
-            "run without the option, label the node " TESS_HAND_BACK_LABEL
-            "=true, and wait until it is handed back");
-    agent->owns_node = true;
-    char *rest = text.data;
-    for (const char *id; (id = strsep(&rest, "\n"));)
-        if (*id)
-            tess_map_put(&agent->adopted, TESS_KEY(id), agent);
-    return 0;
-}
 
 static bool is_holding_of(const struct tess_device_holding *holding, const struct tess_resident *resident)
 {
@@ -83,24 +50,23 @@ static void adopt(struct tess_resident *resident, const struct tess_device_holdi
                     "Tessera is taking the node's GPUs over; the pod keeps those that it has");
 }
 
-static int become_owner(struct tess_agent *agent, struct tess_error *err)
-{
-    tess_autobuffer ids = { 0 };
-    TESS_EACH_WORKLOAD (workload, agent)
-        if (workload->kind == TESS_UNSTAMPED && !workload->has_ended && !workload->tokens &&
-            (!workload->resident->offer_text || workload->resident->offer.adopted))
-            tess_buffer_printf(&ids, "%s\n", workload->id);
-    tess_autofree char *path = list_path(agent);
-    if (tess_file_replace(path, tess_buffer_text(&ids), ids.length, 0600, err) < 0)
-        return tess_error_code(err);
-    return tess_takeover_recall(agent, err);
-}
-
 static bool stock_plugin_answers(const struct tess_agent *agent)
 {
     tess_autofree char *folder = tess_find_kubelet_folder(agent->options, "device-plugins");
-    tess_autofree char *socket = tess_format("%s/nvidia-gpu.sock", folder);
+    tess_autofree char *socket = tess_format("%s/" TESS_STOCK_SOCKET, folder);
     return tess_unix_answers(socket);
+}
+
+/* Under MIG's single strategy, nvidia.com/gpu counts instances. */
+static bool cannot_be_adopted(const struct tess_resident *resident)
+{
+    const struct tess_agent *agent = resident->agent;
+    const char *strategy = tess_agent_label(agent, "nvidia.com/mig.strategy");
+    bool counts_instances = false;
+    for (size_t i = 0; strategy && strcmp(strategy, "single") == 0 && i < agent->card_count; i++)
+        counts_instances |= agent->cards[i].found.in_mig_mode;
+    return tess_resident_is_active(resident) &&
+           (resident->asks_for_other_kinds || (counts_instances && resident->asks_for_whole));
 }
 
 /* Gives what it waits for, or NULL when it is done. The stock plugin is left running until we could serve in
@@ -111,6 +77,14 @@ static const char *take_over(struct tess_agent *agent, struct tess_error *err)
         tess_driver_problem(agent) ? tess_driver_problem(agent) : tess_nri_problem(agent->nri);
     if (problem)
         return problem;
+    TESS_EACH_RESIDENT (resident, agent)
+        if (cannot_be_adopted(resident)) {
+            tess_error_set(err, -EBUSY,
+                           "pod %s/%s has MIG devices or renamed shares of a GPU, which cannot be adopted; "
+                           "it must end first",
+                           resident->namespace, resident->name);
+            return err->text;
+        }
     agent->displaces_stock = true;
     if (!tess_agent_annotation(agent, TESS_TAKEN_OVER_ANNOTATION))
         return "labelling the node";
@@ -133,7 +107,7 @@ static const char *take_over(struct tess_agent *agent, struct tess_error *err)
     }
     if (!recorded)
         return "recording the GPUs of running pods";
-    if (become_owner(agent, err) < 0)
+    if (tess_adoption_record(agent, err) < 0)
         return err->text;
     agent->handover_began = 0;
     tess_agent_tell(agent, NULL, false, "GPUsTakenOver", "Tessera serves the node's GPUs");
@@ -167,11 +141,9 @@ static void hand_back(struct tess_agent *agent)
     TESS_EACH_RESIDENT (resident, agent)
         if (depends_on_us(resident, holdings, count))
             return;
-    tess_autofree char *path = list_path(agent);
-    if (unlink(path) < 0 && errno != ENOENT)
+    if (!tess_adoption_erase(agent))
         return;
-    tess_map_clear(&agent->adopted, NULL);
-    agent->owns_node = agent->is_handing_back = false;
+    agent->is_handing_back = false;
     agent->handover_began = 0;
     tess_agent_tell(agent, NULL, false, "GPUsHandedBack",
                     "The node's GPUs are the stock device plugin's again");
@@ -179,7 +151,7 @@ static void hand_back(struct tess_agent *agent)
 
 void tess_takeover_reconcile(struct tess_agent *agent)
 {
-    if (agent->options->enforce_only || !agent->node || !tess_watcher_is_current(agent->pod_watcher))
+    if (agent->options->enforce_only || !agent->node)
         return;
     const char *label = tess_agent_label(agent, TESS_HAND_BACK_LABEL);
     bool unwanted = label && strcmp(label, "true") == 0;
@@ -187,6 +159,8 @@ void tess_takeover_reconcile(struct tess_agent *agent)
         agent->handover_began = 0;
     agent->is_unwanted = unwanted;
     agent->is_handing_back = agent->owns_node && unwanted;
+    if (!tess_watcher_is_current(agent->pod_watcher))
+        return;
     struct tess_error err;
     tess_replace(&agent->takeover_step, agent->owns_node || unwanted ? NULL : take_over(agent, &err));
     if (agent->takeover_step)

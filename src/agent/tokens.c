@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/unix_socket.h"
 #include "kube/names.h"
 
 #define LIST_INTERVAL (TESS_SECOND / 2)  /* at the least */
@@ -128,7 +129,8 @@ static struct tally tally(struct tess_agent *agent)
         const struct tess_agent_card *card = &agent->cards[i];
         enum tess_card_state state = tess_card_use(agent, card->found.card.uuid).state;
         tally.held |= card->token_given ? TESS_BIT(i) : 0;
-        if (!tess_card_is_in_service(card) || state == TESS_CARD_TIME_SLICED || state == TESS_CARD_SM_SHARED)
+        if (state == TESS_CARD_TIME_SLICED || state == TESS_CARD_SM_SHARED ||
+            (state == TESS_CARD_IDLE && !tess_card_is_in_service(card)))
             tally.barred |= TESS_BIT(i);
     }
     return tally;
@@ -224,6 +226,28 @@ static int pre_start(void *context, struct tess_error *err)
                    : 0;
 }
 
+/* Only a kubelet that answers shows which folder is its own. */
+static void start_plugin(struct tess_agent *agent)
+{
+    struct tess_tokens *tokens = agent->tokens;
+    tess_autofree char *folder = tess_find_kubelet_folder(agent->options, "device-plugins");
+    tess_autofree char *kubelet = tess_format("%s/kubelet.sock", folder);
+    if (!tess_unix_answers(kubelet)) {
+        tess_agent_wake(agent, tess_monotonic_now() + LIST_INTERVAL);
+        return;
+    }
+    tokens->folder = tess_strdup(folder);
+    struct tess_device_plugin_options options = { .folder = tokens->folder,
+                                                  .socket_name = "tessera.sock",
+                                                  .rival_name = TESS_STOCK_SOCKET,
+                                                  .resource = TESS_GPU_RESOURCE,
+                                                  .allocate = allocate,
+                                                  .pre_start = pre_start,
+                                                  .changed = tess_agent_poke,
+                                                  .context = agent };
+    tokens->plugin = tess_device_plugin_new(agent->loop, &options);
+}
+
 void tess_tokens_reconcile(struct tess_agent *agent)
 {
     if (!agent->owns_node && !agent->takeover_step) {
@@ -233,13 +257,8 @@ void tess_tokens_reconcile(struct tess_agent *agent)
     struct tess_tokens *tokens = tokens_of(agent);
     list_if_stale(agent);
     bool knows_enough = agent->card_count > 0 && agent->knows_workloads && tokens->listed_at;
-    if (agent->owns_node && knows_enough && !tokens->plugin) {
-        tokens->folder = tess_find_kubelet_folder(agent->options, "device-plugins");
-        struct tess_device_plugin_options options = { tokens->folder, "tessera.sock", TESS_GPU_RESOURCE,
-                                                      allocate,       pre_start,      tess_agent_poke,
-                                                      agent };
-        tokens->plugin = tess_device_plugin_new(agent->loop, &options);
-    }
+    if (agent->owns_node && knows_enough && !tokens->plugin)
+        start_plugin(agent);
     tess_tokens_offer(agent);
 }
 

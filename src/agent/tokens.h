@@ -7,6 +7,8 @@
 
 #include "agent/state.h"
 
+#define TESS_STOCK_SOCKET "nvidia-gpu.sock"
+
 void tess_tokens_reconcile(struct tess_agent *agent);
 void tess_tokens_offer(struct tess_agent *agent);
 void tess_tokens_stop(struct tess_agent *agent);

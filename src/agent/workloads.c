@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agent/adoption.h"
 #include "agent/allowances.h"
 #include "agent/claims.h"
 #include "agent/creation.h"
@@ -46,8 +47,7 @@ bool tess_workload_may_be_stopped(const struct tess_workload *workload)
 {
     const struct tess_agent *agent = workload->agent;
     const struct tess_resident *resident = workload->resident;
-    if (resident->is_system || !tess_agent_is_in_charge(agent) ||
-        tess_map_get(&agent->adopted, TESS_KEY(workload->id)))
+    if (resident->is_system || !agent->has_adopted || tess_map_get(&agent->adopted, TESS_KEY(workload->id)))
         return false;
     if (workload->kind == TESS_WITH_FRACTIONS)
         return true;
@@ -129,6 +129,7 @@ static struct tess_workload *meet(struct tess_agent *agent, const struct tess_nr
             tess_stop(workload, TESS_STOP_UNADJUSTED, "its GPU limits can no longer be kept: %s", err.text);
     }
     workload->pid = container->pid ? container->pid : workload->pid;
+    workload->has_started |= container->pid != 0;
     if (container->has_ended)
         end_workload(workload);
     return workload;
@@ -147,6 +148,9 @@ static void synchronize(void *context, const struct tess_nri_container *containe
             remove_workload(workload);
     tess_map_clear(&listed, NULL);
     tess_folders_sweep(agent);
+    struct tess_error err;
+    if (agent->options->enforce_only && !agent->has_adopted && tess_adoption_record(agent, &err) < 0)
+        tess_log(TESS_ERROR, "cannot record the containers that are running", "error", err.text);
     agent->knows_workloads = true;
     tess_agent_poke(agent);
 }
@@ -160,6 +164,9 @@ static int create(void *context, const struct tess_nri_container *container, str
     if (namesake)
         remove_workload(namesake);
     struct tess_workload *workload = add_workload(agent, container);
+    TESS_EACH_WORKLOAD_OF (earlier, workload->resident)
+        if (earlier != workload && !earlier->has_started && strcmp(earlier->name, workload->name) == 0)
+            end_workload(earlier);
     int status = tess_creation_adjust(workload, edits, err);
     if (status < 0) {
         tess_log(TESS_WARN, "refused a container", "namespace", container->pod_namespace, "pod",
@@ -236,6 +243,10 @@ static void sweep(struct tess_agent *agent, bool all)
 
 void tess_workloads_sweep(struct tess_agent *agent)
 {
+    /* The runtime says nothing of a container that it could not start, and the kubelet keeps it. */
+    TESS_EACH_WORKLOAD (workload, agent)
+        if (!workload->has_started && workload->resident->is_finished)
+            end_workload(workload);
     sweep(agent, false);
 }
 

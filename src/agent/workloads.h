@@ -23,5 +23,5 @@ static inline bool tess_workload_is_limited(const struct tess_workload *workload
 /* False for system pods, adopted containers, and those that are not ours. */
 bool tess_workload_may_be_stopped(const struct tess_workload *workload);
 
-/* Frees those that have been removed. */
+/* Ends those that will never start, and frees those that have been removed. */
 void tess_workloads_sweep(struct tess_agent *agent);

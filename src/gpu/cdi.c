@@ -310,3 +310,11 @@ int tess_cdi_add_edits(const struct tess_cdi *cdi, const char *const *uuids, siz
         add_all(edits, tess_map_get(&cdi->devices, TESS_KEY(uuids[i])));
     return 0;
 }
+
+bool tess_cdi_gives_all(const struct tess_cdi *cdi, const char *device_path)
+{
+    for (size_t i = 0; i < cdi->common.device_count; i++)
+        if (strcmp(cdi->common.devices[i].path, device_path) == 0)
+            return true;
+    return false;
+}

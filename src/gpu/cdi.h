@@ -23,6 +23,8 @@ void tess_cdi_free(struct tess_cdi *cdi); /* accepts NULL */
 int tess_cdi_add_edits(const struct tess_cdi *cdi, const char *const *uuids, size_t count,
                        struct tess_edits *edits, struct tess_error *err);
 
+bool tess_cdi_gives_all(const struct tess_cdi *cdi, const char *device_path); /* whichever GPU they have */
+
 /* The strings must outlive the call. */
 struct tess_cdi_tool {
     const char *program;     /* on the host; NULL: nvidia-ctk, the GPU Operator's or else from PATH */

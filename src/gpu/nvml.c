@@ -51,6 +51,8 @@ static const struct function {
     { "nvmlDeviceGetComputeRunningProcesses_v3", offsetof(struct tess_nvml, processes_v3), true },
     { "nvmlDeviceGetMPSComputeRunningProcesses_v2", offsetof(struct tess_nvml, mps_clients_v2), true },
     { "nvmlDeviceGetMPSComputeRunningProcesses_v3", offsetof(struct tess_nvml, mps_clients_v3), true },
+    { "nvmlDeviceGetGraphicsRunningProcesses_v2", offsetof(struct tess_nvml, renderers_v2), true },
+    { "nvmlDeviceGetGraphicsRunningProcesses_v3", offsetof(struct tess_nvml, renderers_v3), true },
     { "nvmlDeviceGetProcessUtilization", offsetof(struct tess_nvml, activity), true },
     { "nvmlEventSetCreate", offsetof(struct tess_nvml, create_events), true },
     { "nvmlEventSetFree", offsetof(struct tess_nvml, free_events), true },

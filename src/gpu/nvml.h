@@ -65,7 +65,7 @@ struct tess_card_sample {
     int64_t used_bytes, free_bytes; /* without what the driver reserves */
     int32_t sm_percent;
     bool lists_processes;                        /* false: who uses the card is unknown */
-    const struct tess_process_sample *processes; /* compute and MPS clients, each pid once */
+    const struct tess_process_sample *processes; /* compute, graphics and MPS; each pid once */
     size_t process_count;
 };
 

@@ -95,6 +95,7 @@ struct tess_nvml {
     enum result (*mig_mode)(struct device *device, unsigned *current, unsigned *pending);
     enum result (*utilization)(struct device *device, struct utilization *utilization);
     process_lister *processes_v2, *processes_v3, *mps_clients_v2, *mps_clients_v3;
+    process_lister *renderers_v2, *renderers_v3;
     enum result (*activity)(struct device *device, struct activity *samples, unsigned *count,
                             unsigned long long since);
     enum result (*create_events)(struct event_set **events);

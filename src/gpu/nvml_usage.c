@@ -97,6 +97,7 @@ static void sample_processes(struct tess_nvml *nvml, struct device *device, uint
     if (!add_processes(nvml->scratch, device, nvml->processes_v3, nvml->processes_v2))
         return;
     add_processes(nvml->scratch, device, nvml->mps_clients_v3, nvml->mps_clients_v2); /* none before Volta */
+    add_processes(nvml->scratch, device, nvml->renderers_v3, nvml->renderers_v2);
     if (nvml->scratch->count > 0)
         add_activity(nvml, device, since);
     sample->lists_processes = true;

@@ -12,6 +12,7 @@
 #include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/unix_socket.h"
 #include "node/device_service.h"
 #include "node/grpc_client.h"
 
@@ -24,7 +25,7 @@ static const char KUBELET_SOCKET[] = "kubelet.sock";
 struct tess_device_plugin {
     struct tess_device_service service; /* first, since the server's handlers are given it */
     struct event_base *loop;
-    char *socket_path, *kubelet_path;
+    char *socket_path, *kubelet_path, *rival_path;
     bool has_list;
 
     struct tess_grpc_server *server;
@@ -58,6 +59,13 @@ static void stop_serving(struct tess_device_plugin *plugin)
     plugin->registering = NULL;
     tess_grpc_server_free(plugin->server);
     plugin->server = NULL;
+}
+
+static void stand_back(struct tess_device_plugin *plugin)
+{
+    stop_serving(plugin);
+    fail_and_retry(plugin,
+                   &(struct tess_error){ -EBUSY, "another device plugin is serving the same resource" });
 }
 
 static void review(void *context)
@@ -102,12 +110,12 @@ static void on_registered(void *context, TESS_UNUSED const void *reply, const st
         tess_timer_start(&plugin->retry, WATCH_TIMEOUT);
 }
 
-static bool names_kubelet(const char *events, size_t length)
+static bool creates(const char *events, size_t length, const char *name)
 {
     struct inotify_event event;
     for (size_t at = 0; at < length; at += sizeof event + event.len) {
         memcpy(&event, events + at, sizeof event);
-        if (event.len && (event.mask & IN_CREATE) && strcmp(events + at + sizeof event, KUBELET_SOCKET) == 0)
+        if (event.len && (event.mask & IN_CREATE) && strcmp(events + at + sizeof event, name) == 0)
             return true;
     }
     return false;
@@ -118,7 +126,10 @@ static void on_folder_changed(evutil_socket_t fd, TESS_UNUSED short what, void *
     struct tess_device_plugin *plugin = context;
     char events[4096];
     ssize_t length = read(fd, events, sizeof events);
-    if (length > 0 && names_kubelet(events, (size_t)length) && !plugin->is_watched) {
+    const char *rival = plugin->service.options.rival_name;
+    if (length > 0 && rival && creates(events, (size_t)length, rival)) {
+        stand_back(plugin);
+    } else if (length > 0 && creates(events, (size_t)length, KUBELET_SOCKET) && !plugin->is_watched) {
         plugin->backoff.failures = 0;
         tess_timer_start(&plugin->retry, tess_backoff_next(&plugin->backoff));
     }
@@ -163,6 +174,10 @@ static void attempt(void *context)
 {
     struct tess_device_plugin *plugin = context;
     watch_folder(plugin);
+    if (plugin->rival_path && tess_unix_answers(plugin->rival_path)) {
+        stand_back(plugin);
+        return;
+    }
     if (plugin->server && !tess_grpc_server_has_its_socket(plugin->server))
         stop_serving(plugin);
     struct tess_error err;
@@ -183,6 +198,7 @@ struct tess_device_plugin *tess_device_plugin_new(struct event_base *loop,
         .loop = loop,
         .socket_path = tess_format("%s/%s", options->folder, options->socket_name),
         .kubelet_path = tess_format("%s/%s", options->folder, KUBELET_SOCKET),
+        .rival_path = options->rival_name ? tess_format("%s/%s", options->folder, options->rival_name) : NULL,
         .backoff = { .first = 20 * TESS_MILLISECOND, .longest = 5 * TESS_SECOND },
         .problem = { -EAGAIN, "waiting for the kubelet to watch the device plugin" },
     };
@@ -206,6 +222,7 @@ void tess_device_plugin_free(struct tess_device_plugin *plugin)
     tess_device_service_offer(&plugin->service, NULL, 0);
     free(plugin->socket_path);
     free(plugin->kubelet_path);
+    free(plugin->rival_path);
     free(plugin);
 }
 

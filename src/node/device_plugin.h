@@ -25,6 +25,10 @@ struct tess_device_plugin_options {
     int (*pre_start)(void *context, struct tess_error *err);
     void (*changed)(void *context); /* see tess_device_plugin_problem() */
     void *context;
+
+    /* Optional: the socket of another plugin for the resource. The kubelet heeds the last to register, so we
+     * stand back while that one runs, and register again when it has gone. */
+    const char *rival_name;
 };
 
 /* It registers once it has been given its first list. */

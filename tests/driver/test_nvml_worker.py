@@ -91,6 +91,12 @@ class Samples(WorkerTest):
             [(first.client.pid, CONTEXT + 100 * MIB)], [(second.client.pid, CONTEXT)]]
         assert (cards[0]["used"], cards[0]["free"]) == (CONTEXT + 100 * MIB, (45459 - 400) * MIB)
 
+    def test_renderers_are_listed_too(self):
+        self.simulate(context_bytes=CONTEXT, nvml_lists_as_graphics=True)
+        renderer = self.cuda()
+        listed, = self.ready_worker().sample()[0]["processes"]
+        assert (listed["pid"], listed["used"]) == (renderer.client.pid, CONTEXT)
+
     def test_what_the_driver_will_not_tell_is_marked_and_not_zero(self):
         self.cuda()
         worker = self.ready_worker()

@@ -1,5 +1,6 @@
 """What several of the node's tests say."""
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -88,8 +89,16 @@ def workload_pids():
     return {int(folder.name) for folder in Path("/proc").glob("[0-9]*") if is_workload(folder)}
 
 
-def budget(name, labels):
-    """One that allows no eviction. No controller runs here, so its status never says otherwise."""
-    return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
-            "metadata": {"name": name, "namespace": "default"},
-            "spec": {"minAvailable": 1, "selector": {"matchLabels": labels}}}
+@contextlib.contextmanager
+def no_evictions(node, labels):
+    """A disruption budget. No controller runs here, so its status is written by hand."""
+    budget = node.api.create({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
+                              "metadata": {"name": "budget", "namespace": "default"},
+                              "spec": {"minAvailable": 1, "selector": {"matchLabels": labels}}})
+    try:
+        node.api.patch(path_of(budget) + "/status", {"status": {
+            "observedGeneration": 1, "disruptionsAllowed": 0, "currentHealthy": 1, "desiredHealthy": 1,
+            "expectedPods": 1}})
+        yield
+    finally:
+        node.api.delete(path_of(budget))

@@ -155,6 +155,15 @@ def test_a_jobs_init_container_and_sidecar_have_their_own_limits_and_leave_nothi
     wait_for(lambda: not any(Path("/run/tessera/containers").iterdir()), "its files to go")
 
 
+def test_a_container_that_could_not_start_keeps_no_room(node):
+    node.start_tessera(1, **R615)
+    typo, = node.apply(workload_pod("typo", {"gpu-fraction": "0.9"}, restartPolicy="Never",
+                                    containers=[workload_container(command=["pyhton"])]))
+    typo.wait(lambda: typo.get()["status"]["phase"] == "Failed", "to fail")
+    whole, = node.run(workload_pod("whole", gpus=1))
+    assert seen_by(whole) == uuids(node) and typo.exists()
+
+
 def test_a_bad_grant_fails_the_creation_and_names_the_cause(node):
     node.start_tessera(2)
     first, second = uuids(node)

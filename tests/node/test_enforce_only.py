@@ -18,11 +18,15 @@ def test_pods_annotated_by_kai_or_by_hand_get_the_same_limits(node):
     node.set_cards(2, **R615)
     node.start_stock_plugin()
     node.start_kube_scheduler()
-    node.start_agent(*FLAGS)
-    node.wait_condition(FRACTIONS_READY)
     node.wait_allocatable(2)
     reservation, whole = node.run(stock_pod("gpu-reservation"), stock_pod("whole"))
     shared, = seen_by(reservation)
+    veteran, = node.run(annotated("veteran", "1Gi", shared))
+    node.start_agent(*FLAGS)
+    node.wait_condition(FRACTIONS_READY)
+    wait_samples(node, 3)
+    assert node.agent.metrics()['tessera_agent_containers_stopped_total{reason="unadjusted"}'] == 0
+    veteran.delete()
 
     # KAI's halves are of the card's total, so two of them are more than it can give.
     half = f"{TOTAL_MIB // 2}Mi"

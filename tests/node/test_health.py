@@ -1,14 +1,16 @@
 """Faulty cards and driver upgrades."""
 
-from steps import QUICK, THIRD, budget, inventory, key, seen_by, uuids, wait_reason, wait_samples
+import os
+
+from steps import QUICK, THIRD, inventory, key, no_evictions, seen_by, uuids, wait_reason, wait_samples
 
 from sim.cluster import wait_for
-from sim.cluster.api import path_of
 from sim.cluster.objects import FRACTIONS_READY, annotations_of
 from sim.gpu import Card
 from sim.node import R615, workload_pod
 
 UPGRADE = "nvidia.com/gpu-driver-upgrade-state"
+CLIENT = "nvidia.com/gpu.deploy.client"
 
 
 def unhealthy(node):
@@ -61,6 +63,27 @@ def test_a_hardware_xid_takes_one_card_out_and_an_applications_does_not(node):
     node.wait_allocatable(0)
 
 
+def test_a_pod_that_its_budget_keeps_on_a_faulty_card_costs_no_other_card(node):
+    node.start_tessera(2, QUICK)
+    kept, = node.run(workload_pod("kept", gpus=1, labels={"app": "kept"}))
+    with no_evictions(node, {"app": "kept"}):
+        node.machine.raise_xid(uuids(node).index(seen_by(kept)[0]), 79)
+        kept.wait_event("GPUUnhealthy")
+        wait_for(lambda: unhealthy(node), "the inventory")
+        other, = node.run(workload_pod("other", THIRD))
+        assert seen_by(other) != kept.granted_uuids()
+    kept.wait_gone()
+
+
+def test_a_node_is_not_ready_until_it_has_the_device_that_cuda_needs(node):
+    node.set_cards(1)
+    os.rename("/dev/nvidia-uvm", "/dev/later")
+    node.start_agent(wait=False)
+    wait_for(lambda: "/dev/nvidia-uvm" in node.agent.get("/readyz")[1], "it to say what is missing")
+    os.rename("/dev/later", "/dev/nvidia-uvm")
+    node.agent.wait_until_ready()
+
+
 def test_a_lost_card_returns_once_it_has_recovered(node):
     node.start_tessera(2, [*QUICK, "--recovery-time", "1s"])
     whole, = node.run(workload_pod("whole", gpus=1))
@@ -80,20 +103,26 @@ def test_a_driver_upgrade_evicts_within_budgets_lets_go_and_starts_afresh(node):
     node.start_tessera(2, QUICK)
     free, guarded = node.run(workload_pod("free", {**THIRD, key("gpu-compute.mode"): "sm-sharing"}, does=["hold 1"]),
                              workload_pod("guarded", THIRD, labels={"app": "guarded"}, does=["hold 1"]))
-    protection = node.api.create(budget("guarded", {"app": "guarded"}))
-    node.api.patch(path_of(protection) + "/status", {"status": {
-        "observedGeneration": 1, "disruptionsAllowed": 0, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1}})
-    node.label({UPGRADE: "upgrade-required"})  # It is not this node's turn yet.
-    wait_samples(node, 3)
-    assert node.condition(FRACTIONS_READY)["status"] == "True" and free.hold(1) == 0
+    with no_evictions(node, {"app": "guarded"}):
+        # It is not this node's turn yet, and then the driver's pod restarts.
+        node.label({UPGRADE: "upgrade-required"})
+        wait_samples(node, 3)
+        assert node.condition(FRACTIONS_READY)["status"] == "True"
+        node.label({CLIENT: "paused-for-driver-upgrade"})
+        wait_reason(node, "DriverUpgradeInProgress")
+        wait_samples(node, 3)
+        assert node.agent.metrics()["tessera_agent_evictions_total"] == 0
 
-    node.label({UPGRADE: "pod-deletion-required"})
-    wait_reason(node, "DriverUpgradeInProgress")
-    free.wait_gone()
-    guarded.wait_event("GPUDriverUpgrade")
-    wait_samples(node, 3)  # It is still watched.
+        node.label({UPGRADE: "pod-deletion-required", CLIENT: "true"})
+        free.wait_gone()
+        guarded.wait_event("GPUDriverUpgrade")
+        wait_samples(node, 3)  # It is still watched.
+        node.label({UPGRADE: "upgrade-done"})
+        node.wait_condition(FRACTIONS_READY)
+    wait_samples(node, 10)
     assert guarded.hold(1) == 0 and "deletionTimestamp" not in guarded.get()["metadata"]
-    node.api.delete(path_of(protection))
+
+    node.label({UPGRADE: "drain-required"})
     guarded.wait_gone()
     wait_for(lambda: not node.machine.driver_holders(), "the driver to be let go")
 

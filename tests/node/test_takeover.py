@@ -1,11 +1,14 @@
 """From the stock device plugin to the agent and back, with pods running."""
 
+import signal
+
 import pytest
 from steps import QUICK, THIRD, container_ids, inventory, seen_by, stock_pod, uuids, wait_reason, wait_samples
 
 from sim.cluster import wait_for
 from sim.cluster.objects import FRACTIONS_READY, annotations_of, grant_of
-from sim.node import workload_pod
+from sim.node import NAME, workload_container, workload_pod
+from sim.node.host import PATH
 
 PLUGIN, MIG_MANAGER = "nvidia.com/gpu.deploy.device-plugin", "nvidia.com/gpu.deploy.mig-manager"
 HAND_BACK = "tessera.dev/hand-back"
@@ -53,19 +56,36 @@ def test_take_over_and_hand_back_leave_running_pods_alone(node, strategy, runtim
     wait_for(lambda: not node.condition(FRACTIONS_READY), "the condition to go")
     wait_for(lambda: not node.api.list(LEASES, labelSelector="tessera.dev/agent"), "the Lease to go")
     assert not inventory(node) and not any(name.startswith("tessera") for name in annotations_of(node.get()))
+    assert [each.kind for each in node.machine.driver_holders()] == ["cuda"]
     newcomer, = node.run(stock_pod("newcomer", gpus=2, runtimeClassName=runtime))
     assert sorted(seen_by(newcomer) + card) == sorted(uuids(node))
     assert container_ids(veteran) == before and veteran.hold(1) == 0
 
 
-def test_the_stock_plugin_stays_until_the_agent_could_serve(node):
+def test_the_stock_plugin_stays_until_the_agent_could_serve_and_is_outlasted_if_it_returns(node):
     node.set_cards(1)
     node.start_stock_plugin()
     node.wait_allocatable(1)
+    renamed = {"nvidia.com/gpu.shared": "1"}
+    node.api.patch(f"{PATH}/status", {"status": {"capacity": renamed, "allocatable": renamed}})
     node.machine.unload_driver()
     node.start_agent(wait=False)
-    wait_reason(node, "GPUDriverUnavailable")
-    assert labels(node) == (None, None)
+    wait_for(lambda: "not loaded" in node.agent.get("/readyz")[1], "it to miss the driver")
+    sharer, = node.run(workload_pod("sharer", nodeName=NAME,
+                                    containers=[workload_container() | {"resources": {"limits": renamed}}]))
     node.machine.load_driver()
+    wait_for(lambda: "default/sharer" in node.agent.get("/readyz")[1], "it to name the pod")
+    assert labels(node) == (None, None)
+    sharer.delete()
+    node.api.patch(f"{PATH}/status", {"status": {"capacity": dict.fromkeys(renamed)}})
     node.wait_condition(FRACTIONS_READY)
     assert labels(node) == ("false", "false")
+
+    node.agent.process.signal(signal.SIGSTOP)
+    node.label({PLUGIN: "true"})
+    wait_for(lambda: node.stock_plugin.log().count("registered") == 2, "the stock plugin to return")
+    node.agent.process.signal(signal.SIGCONT)
+    wait_for(lambda: node.agent.process.log().count("registered with the kubelet\" resource") == 2, "it to register")
+    node.start_scheduler()
+    whole, = node.run(workload_pod("whole", gpus=1))
+    assert seen_by(whole) == uuids(node) and labels(node) == ("false", "false")

@@ -90,7 +90,7 @@ static int set_up(TESS_UNUSED void **state)
     rig.kubelet = peer_listen(rig.kubelet_path);
     rig.plugin = tess_device_plugin_new(
         peer_loop(), &(struct tess_device_plugin_options){ peer_path(""), "ours.sock", "nvidia.com/gpu",
-                                                           allocate, pre_start, changed, NULL });
+                                                           allocate, pre_start, .changed = changed });
     offer(true);
     register_and_watch();
     return 0;

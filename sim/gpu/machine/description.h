@@ -37,6 +37,7 @@ struct sim_driver_version {
     X(lazy_loading, 0, 0, 1)                            \
     X(private_entry_points, 0, 0, 1)                    \
     X(nvml_pid_offset, 0, 0, 1 << 30)                   \
+    X(nvml_lists_as_graphics, 0, 0, 1)                  \
     X(nvml_memory_unsupported, 0, 0, 1)                 \
     X(device_nodes, 0, 0, 1)                            \
     X(mps_max_clients, 48, 1, 1024)                     \

@@ -1,4 +1,4 @@
-/* Who is using a card. There is no graphics. */
+/* Who is using a card. */
 #include <string.h>
 
 #include "base/alloc.h"
@@ -63,10 +63,11 @@ static sim_nvml_result list(sim_nvml_device *device, enum mode mode, unsigned *c
     SIM_NVML_TRY(check_process_query(device, count));
     const bool hidden =
         sim_described()->nvml_memory_unsupported || sim_switch(SIM_SWITCH_PROCESS_MEMORY_HIDDEN);
+    const enum mode own_kind = sim_described()->nvml_lists_as_graphics ? GRAPHICS : COMPUTE;
     size_t all = 0, found = 0;
     tess_autofree struct sim_user *users = booked_users(device, &all);
     for (size_t i = 0; i < all; i++)
-        if (users[i].pid && mode == (users[i].server ? MPS : COMPUTE))
+        if (users[i].pid && mode == (users[i].server ? MPS : own_kind))
             users[found++] = users[i];
     SIM_NVML_TRY(check_room(count, found, entries));
     for (size_t i = 0; i < found; i++) {
