@@ -67,8 +67,9 @@ def test_enforce_only_is_refused_on_a_node_that_has_been_taken_over(command, tmp
 
 def test_it_waits_for_what_is_missing_and_says_what_that_is(command, tmp_path):
     def why_not_ready(port):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with pytest.raises(urllib.error.HTTPError) as refusal:
-            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}/readyz")
+            direct.open(f"http://127.0.0.1:{port}/readyz")
         return refusal.value.read().decode()
 
     log = tmp_path / "log"

@@ -38,7 +38,7 @@ def kubeconfig_of(node, account):
 
 
 def daemon_pod(node, name, *flags):
-    """What its DaemonSet would make. With no Services here, it reaches the API server on the node's loopback."""
+    """What its DaemonSet would make. With no Services here, it reaches the API server on loopback."""
     template = yaml.safe_load((ROOT / f"deploy/{name}.yaml").read_text())["spec"]["template"]
     spec, container = template["spec"], template["spec"]["containers"][0]
     spec |= {"nodeName": NAME, "hostNetwork": True}
@@ -50,7 +50,8 @@ def daemon_pod(node, name, *flags):
     # The API server's admission of service accounts is off, so the token is mounted here. So are the cards.
     sources = [{"serviceAccountToken": {"path": "token"}},
                {"secret": {"name": "authority"}},
-               {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}]}}]
+               {"downwardAPI": {"items": [
+                   {"path": "namespace", "fieldRef": {"fieldPath": "metadata.namespace"}}]}}]
     spec["volumes"] += [{"name": "account", "projected": {"sources": sources}},
                         {"name": "cards", "hostPath": {"path": str(cdi.MACHINE)}}]
     container["volumeMounts"] += [

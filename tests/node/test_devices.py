@@ -23,8 +23,9 @@ def test_a_container_gets_the_gpus_of_its_grant_whatever_its_environment_says(no
         workload_pod("granted", THIRD, containers=containers, runtimeClassName="nvidia"),
         workload_pod("greedy", env=ALL, runtimeClassName="nvidia"),
         workload_pod("ungranted", {**THIRD, key("gpus.devices"): uuids(node)[1]}, nodeName=NAME),
-        workload_pod("humble", THIRD, volumes=[{"name": "tmp", "emptyDir": {}}], containers=[workload_container(
-            securityContext=locked_down, volumeMounts=[{"name": "tmp", "mountPath": "/tmp"}])]))
+        workload_pod("humble", THIRD, volumes=[{"name": "tmp", "emptyDir": {}}], containers=[
+            workload_container(securityContext=locked_down,
+                               volumeMounts=[{"name": "tmp", "mountPath": "/tmp"}])]))
 
     assert seen_by(granted) == granted.granted_uuids()
     assert humble.gpus()[0]["totalMiB"] == THIRD_MIB
@@ -50,7 +51,7 @@ def test_the_default_schedulers_pods_get_free_cards_beside_fractions(node):
     assert sorted(cards + seen_by(third)) == sorted(uuids(node))
     assert sorted(gpu["uuid"] for gpu in pair["prepare"].logged()[0]["gpus"]) == sorted(cards)
     assert pair.gpus()[0]["totalMiB"] == CARD_MIB
-    wait_for(lambda: pair.granted_uuids() + pair["second"].granted_uuids() == cards, "the cards to be recorded")
+    pair.wait(lambda: pair.granted_uuids() + pair["second"].granted_uuids() == cards, "to be recorded")
     assert annotations_of(pair.get())[key("gpus.devices")] == cards[0]
 
     # With the other cards free, only its record can bring it back to its own.
@@ -141,11 +142,12 @@ def test_a_privileged_container_that_uses_a_card_without_a_grant_is_stopped(node
 def test_a_jobs_init_container_and_sidecar_have_their_own_limits_and_leave_nothing(node):
     node.start_tessera(1, QUICK, **R615)
     sizes = {"prepare": 40960, "sidecar": 2048, "main": 30720}
-    once = {name: workload_container(name, command=["workload", "run", "gpus"]) for name in ("prepare", "main")}
+    prepare, main = (workload_container(name, command=["workload", "run", "gpus"])
+                     for name in ("prepare", "main"))
+    sidecar = workload_container("sidecar", does=["gpus"], restartPolicy="Always")
     job, = node.apply(workload_pod(
-        "job", {key("gpu-memory.request", name): f"{mib}Mi" for name, mib in sizes.items()}, restartPolicy="Never",
-        initContainers=[once["prepare"], workload_container("sidecar", does=["gpus"], restartPolicy="Always")],
-        containers=[once["main"]]))
+        "job", {key("gpu-memory.request", name): f"{mib}Mi" for name, mib in sizes.items()},
+        restartPolicy="Never", initContainers=[prepare, sidecar], containers=[main]))
     job.wait(lambda: job.get()["status"]["phase"] == "Succeeded", "to succeed")
     assert {name: job[name].logged()[0]["gpus"][0]["totalMiB"] for name in sizes} == sizes
 

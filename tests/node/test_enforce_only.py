@@ -1,6 +1,6 @@
 """Beside the stock device plugin and another scheduler."""
 
-from steps import (CARD_MIB, QUICK, container_ids, inventory, key, seen_by, stock_pod, uuids, wait_samples)
+from steps import CARD_MIB, QUICK, container_ids, inventory, key, seen_by, stock_pod, uuids, wait_samples
 
 from sim.cluster.objects import FRACTIONS_READY, GRANT, annotations_of
 from sim.node import NAME, OUT_OF_MEMORY, R615, workload_pod
@@ -9,8 +9,8 @@ TOTAL_MIB = 46068
 FLAGS = ("--enforce-only", *QUICK)
 
 
-def annotated(name, size, devices, **more):
-    annotations = {key("gpu-memory.request"): size, **({key("gpus.devices"): devices} if devices else {}), **more}
+def annotated(name, size, devices):
+    annotations = {key("gpu-memory.request"): size, key("gpus.devices"): devices}
     return workload_pod(name, annotations, nodeName=NAME, runtimeClassName="nvidia")
 
 
@@ -37,8 +37,10 @@ def test_pods_annotated_by_kai_or_by_hand_get_the_same_limits(node):
     assert by_kai.hold(CARD_MIB // 2) == OUT_OF_MEMORY and len(node.machine.cgroup_limits()) == 2
 
     refused = {
-        "gpu-memory.request": annotated("bad-size", "lots", shared), "gpus.devices": annotated("no-device", "1Gi", None),
-        "no GPU with the UUID": annotated("unknown", "1Gi", "GPU-0"), "overfull": annotated("more", "1Gi", shared),
+        "gpu-memory.request": annotated("bad-size", "lots", shared),
+        "gpus.devices": annotated("no-device", "1Gi", ""),
+        "no GPU with the UUID": annotated("unknown", "1Gi", "GPU-0"),
+        "overfull": annotated("more", "1Gi", shared),
     }
     for cause, pod in zip(refused, node.apply(*refused.values())):
         assert cause in pod.wait_event("Failed: Error: failed to create")

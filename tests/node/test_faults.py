@@ -5,8 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from steps import (QUICK, THIRD, THIRD_MIB, bind, container_ids, device_nodes, grant_for, inventory, key, seen_by,
-                   stock_pod, unscheduled_pod, uuids, wait_reason, wait_samples, workload_pids)
+from steps import (QUICK, THIRD, THIRD_MIB, bind, container_ids, device_nodes, grant_for, inventory, key,
+                   seen_by, stock_pod, unscheduled_pod, uuids, wait_reason, wait_samples, workload_pids)
 
 from sim.cluster import wait_for
 from sim.cluster.objects import FRACTIONS_READY, annotations_of
@@ -17,7 +17,8 @@ def fill(node):
     """Three cards: one shared, so that a token is withdrawn; one whole; one free."""
     node.start_tessera(3, QUICK, **R615)
     node.start_kube_scheduler()
-    pods = node.run(workload_pod("a", THIRD, does=["hold 10000"]), workload_pod("b", THIRD), stock_pod("whole"))
+    pods = node.run(workload_pod("a", THIRD, does=["hold 10000"]), workload_pod("b", THIRD),
+                    stock_pod("whole"))
     node.wait_allocatable(2)
     return pods
 
@@ -91,10 +92,12 @@ def test_what_starts_while_the_agent_is_away_gets_no_gpu_or_is_stopped(node):
     fraction, whole = node.apply(unscheduled_pod("fraction", THIRD), workload_pod("whole", gpus=1))
     card = seen_by(whole.wait_running())
     node.agent.process.kill()
-    bind(node, fraction, grant_for(fraction, next(each for each in uuids(node) if each not in card), THIRD_MIB))
+    other, = set(uuids(node)) - set(card)
+    bind(node, fraction, grant_for(fraction, other, THIRD_MIB))
     everything = {"NVIDIA_VISIBLE_DEVICES": "all"}
-    greedy, innocent = node.run(workload_pod("greedy", env=everything, runtimeClassName="nvidia", nodeName=NAME),
-                                workload_pod("innocent", env=everything, nodeName=NAME))
+    greedy, innocent = node.run(
+        workload_pod("greedy", env=everything, runtimeClassName="nvidia", nodeName=NAME),
+        workload_pod("innocent", env=everything, nodeName=NAME))
     assert device_nodes(fraction.wait_running()) == [] and len(seen_by(greedy)) == 2
     whole.quit()
     whole.wait_event("PreStartContainer")

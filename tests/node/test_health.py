@@ -46,7 +46,7 @@ def test_the_inventory_lists_usable_memory_and_what_each_card_can_take(node):
 def test_a_hardware_xid_takes_one_card_out_and_an_applications_does_not(node):
     flags = [*QUICK, "--recovery-time", "1h"]
     node.start_tessera(2, flags)
-    hit, spared = node.run(workload_pod("hit", {"gpu-fraction": "0.6"}), workload_pod("spared", {"gpu-fraction": "0.6"}))
+    hit, spared = node.run(*(workload_pod(name, {"gpu-fraction": "0.6"}) for name in ("hit", "spared")))
     bad, = seen_by(hit)
     for xid in (13, 31, 43, 94):
         node.machine.raise_xid(uuids(node).index(bad), xid)
@@ -101,8 +101,9 @@ def test_a_lost_card_returns_once_it_has_recovered(node):
 
 def test_a_driver_upgrade_evicts_within_budgets_lets_go_and_starts_afresh(node):
     node.start_tessera(2, QUICK)
-    free, guarded = node.run(workload_pod("free", {**THIRD, key("gpu-compute.mode"): "sm-sharing"}, does=["hold 1"]),
-                             workload_pod("guarded", THIRD, labels={"app": "guarded"}, does=["hold 1"]))
+    free, guarded = node.run(
+        workload_pod("free", {**THIRD, key("gpu-compute.mode"): "sm-sharing"}, does=["hold 1"]),
+        workload_pod("guarded", THIRD, labels={"app": "guarded"}, does=["hold 1"]))
     with no_evictions(node, {"app": "guarded"}):
         # It is not this node's turn yet, and then the driver's pod restarts.
         node.label({UPGRADE: "upgrade-required"})

@@ -85,7 +85,7 @@ def test_the_stock_plugin_stays_until_the_agent_could_serve_and_is_outlasted_if_
     node.label({PLUGIN: "true"})
     wait_for(lambda: node.stock_plugin.log().count("registered") == 2, "the stock plugin to return")
     node.agent.process.signal(signal.SIGCONT)
-    wait_for(lambda: node.agent.process.log().count("registered with the kubelet\" resource") == 2, "it to register")
+    wait_for(lambda: node.agent.process.log().count('msg="registered') == 2, "it to register again")
     node.start_scheduler()
     whole, = node.run(workload_pod("whole", gpus=1))
     assert seen_by(whole) == uuids(node) and labels(node) == ("false", "false")

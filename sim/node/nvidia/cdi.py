@@ -33,7 +33,8 @@ def common_edits(driver_root: Path = DRIVER_ROOT, hook: Path = HOOK) -> dict[str
               for path in (*sorted(driver_root.glob("usr/bin/*")), *libraries)}
     links = [f"{path.name}::{inside[path].with_name(path.name.split('.')[0])}.so.1" for path in libraries]
     return {
-        "deviceNodes": [{"path": path} for path in ("/dev/nvidiactl", "/dev/nvidia-uvm") if Path(path).exists()],
+        "deviceNodes": [{"path": path} for path in ("/dev/nvidiactl", "/dev/nvidia-uvm")
+                        if Path(path).exists()],
         "env": ["NVIDIA_VISIBLE_DEVICES=void"],
         "hooks": [{"hookName": "createContainer", "path": str(hook), "env": ["NVIDIA_CTK_DEBUG=false"],
                    "args": [hook.name, "create-symlinks", *(w for link in links for w in ("--link", link))]}],
