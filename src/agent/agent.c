@@ -15,6 +15,7 @@
 #include "agent/hook_server.h"
 #include "agent/install.h"
 #include "agent/node_object.h"
+#include "agent/pod_notes.h"
 #include "agent/pod_writes.h"
 #include "agent/residents.h"
 #include "agent/stopper.h"
@@ -30,16 +31,18 @@
 
 enum {
     EVENTS_IN_FLIGHT = 4,
+    FAREWELL_SECONDS = 2,
     NICENESS = -10, /* every container on the node waits for our answers, and we need little time */
 };
 
 /* In this order, each part works from what those before it have settled. */
 static void (*const parts[])(struct tess_agent *) = {
-    tess_workloads_sweep,      tess_residents_sweep,       tess_takeover_reconcile,
-    tess_driver_reconcile,     tess_claims_reconcile,      tess_health_reconcile,
-    tess_tokens_reconcile,     tess_compute_reconcile,     tess_stopper_reconcile,
-    tess_allowances_reconcile, tess_hook_server_reconcile, tess_driver_limits_reconcile,
-    tess_pod_writes_reconcile, tess_heartbeat_reconcile,   tess_node_object_reconcile,
+    tess_workloads_sweep,       tess_residents_sweep,       tess_takeover_reconcile,
+    tess_driver_reconcile,      tess_claims_reconcile,      tess_health_reconcile,
+    tess_tokens_reconcile,      tess_compute_reconcile,     tess_stopper_reconcile,
+    tess_allowances_reconcile,  tess_hook_server_reconcile, tess_driver_limits_reconcile,
+    tess_pod_notes_reconcile,   tess_pod_writes_reconcile,  tess_heartbeat_reconcile,
+    tess_node_object_reconcile,
 };
 
 static void reconcile(void *context)
@@ -52,6 +55,8 @@ static void reconcile(void *context)
            tess_recorder_in_flight(agent->recorder) < EVENTS_IN_FLIGHT &&
            tess_recorder_send_one(agent->recorder))
         continue;
+    if (agent->is_stopping && !tess_node_object_invites_pods(agent))
+        event_base_loopbreak(agent->loop);
 }
 
 static void write_metrics(void *context, struct tess_buffer *out)
@@ -64,10 +69,14 @@ static const char *why_not_ready(void *context)
     return tess_agent_stands_by(context) ? NULL : tess_agent_readiness(context).problem;
 }
 
+/* A fraction that is bound while we are away starts with no GPU, so schedulers are told first. */
 static void on_signal(evutil_socket_t number, TESS_UNUSED short what, void *context)
 {
     tess_log(TESS_INFO, "stopping", "signal", number == SIGTERM ? "SIGTERM" : "SIGINT");
-    event_base_loopbreak(context);
+    struct tess_agent *agent = context;
+    agent->is_stopping = true;
+    event_base_loopexit(agent->loop, &(struct timeval){ .tv_sec = FAREWELL_SECONDS });
+    tess_agent_poke(agent);
 }
 
 static void start_parts(struct tess_agent *agent, const struct tess_kubeconfig *config)
@@ -150,8 +159,8 @@ int tess_agent_run(const struct tess_kubeconfig *config, const struct tess_agent
     agent->options = options;
     agent->loop = tess_loop_new();
     TAILQ_INIT(&agent->arrivals);
-    struct event *terminate = tess_catch_signal(agent->loop, SIGTERM, on_signal, agent->loop);
-    struct event *interrupt = tess_catch_signal(agent->loop, SIGINT, on_signal, agent->loop);
+    struct event *terminate = tess_catch_signal(agent->loop, SIGTERM, on_signal, agent);
+    struct event *interrupt = tess_catch_signal(agent->loop, SIGINT, on_signal, agent);
     int status = serve(agent, config, err);
     event_free(terminate);
     event_free(interrupt);

@@ -125,6 +125,7 @@ static void recount(struct tess_resident *resident)
     tess_grant_hold(&resident->grant, resident->is_confirmed, resident->hold);
     TESS_EACH_WORKLOAD_OF (workload, resident)
         tess_allowance_resize(workload);
+    resident->note_is_stale = true;
     tess_agent_poke(resident->agent);
 }
 

@@ -1,16 +1,11 @@
 #include "agent/folders.h"
 
-#include <dirent.h>
 #include <errno.h>
 
 #include "agent/install.h"
+#include "agent/notes.h"
 #include "base/alloc.h"
 #include "base/file.h"
-
-enum {
-    RECORD_VERSION = 1,
-    RECORD_BYTES = 1 << 20,
-};
 
 static char *path_of(const struct tess_agent *agent, const char *id, const char *tail)
 {
@@ -27,15 +22,10 @@ char *tess_ledger_path(const struct tess_workload *workload)
     return path_of(workload->agent, workload->id, "/shown/ledger");
 }
 
-static bool is_file_name(const char *id)
-{
-    return *id && *id != '.' && !strchr(id, '/');
-}
-
 int tess_folder_make(const struct tess_workload *workload, struct tess_edits *edits, struct tess_error *err)
 {
     const struct tess_agent *agent = workload->agent;
-    if (!is_file_name(workload->id))
+    if (!tess_is_file_name(workload->id))
         return tess_fail(err, -EINVAL, "the container's id cannot name a folder");
     tess_autofree char *folder = path_of(agent, workload->id, "");
     tess_autofree char *shown = path_of(agent, workload->id, "/shown");
@@ -57,30 +47,19 @@ int tess_folder_make(const struct tess_workload *workload, struct tess_edits *ed
 void tess_folder_remove(const struct tess_agent *agent, const char *id)
 {
     tess_autofree char *folder = path_of(agent, id, "");
-    if (is_file_name(id))
+    if (tess_is_file_name(id))
         tess_tree_remove(folder);
 }
 
 void tess_folders_sweep(const struct tess_agent *agent)
 {
-    tess_autofree char *path = path_of(agent, "", "");
-    DIR *folder = opendir(path);
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (!tess_map_get(&agent->workloads, TESS_KEY(entry->d_name)))
-            tess_folder_remove(agent, entry->d_name);
-    closedir(folder);
+    tess_notes_sweep(agent, "containers", &agent->workloads);
 }
 
 int tess_record_write(struct tess_workload *workload, struct tess_error *err)
 {
     tess_autojson_mut *doc = tess_json_new_object();
     yyjson_mut_val *root = yyjson_mut_doc_get_root(doc);
-    tess_autofree char *grant = tess_grant_format(&workload->resident->grant);
-    yyjson_mut_obj_add_int(doc, root, "version", RECORD_VERSION);
-    yyjson_mut_obj_add_str(doc, root, "grant", grant);
-    yyjson_mut_obj_add_int(doc, root, "borrowsAfter", workload->resident->borrows_after);
     yyjson_mut_obj_add_bool(doc, root, "wantsDriver", workload->wants_driver);
     yyjson_mut_obj_add_str(doc, root, "cgroup", workload->cgroup ? workload->cgroup : "");
     yyjson_mut_obj_add_bool(doc, root, "joinsMps", workload->joins_mps);
@@ -88,33 +67,19 @@ int tess_record_write(struct tess_workload *workload, struct tess_error *err)
     yyjson_mut_val *ceilings = yyjson_mut_obj_add_obj(doc, root, "ceilings");
     for (size_t i = 0; i < workload->granted_count; i++)
         yyjson_mut_obj_add_int(doc, ceilings, workload->stakes[i].uuid, workload->stakes[i].guest.ceiling);
-    tess_autofree char *text = tess_json_write(doc);
-    tess_autofree char *path = path_of(workload->agent, workload->id, "/record");
-    int status = tess_file_replace(path, text, strlen(text), 0600, err);
+    tess_autofree char *name = tess_format("containers/%s/record", workload->id);
+    int status = tess_note_write(workload->agent, name, doc, err);
     workload->record_is_stale = status < 0;
     return status;
 }
 
-int tess_record_read(struct tess_workload *workload, struct tess_grant *grant, struct tess_error *err)
+int tess_record_read(struct tess_workload *workload, struct tess_error *err)
 {
-    tess_autofree char *path = path_of(workload->agent, workload->id, "/record");
-    tess_autobuffer text = { 0 };
-    if (tess_file_read(path, RECORD_BYTES, &text, err) < 0)
+    tess_autofree char *name = tess_format("containers/%s/record", workload->id);
+    tess_autojson *doc = NULL;
+    if (tess_note_read(workload->agent, name, &doc, err) < 0)
         return tess_error_code(err);
-    tess_autojson *doc = yyjson_read(tess_buffer_text(&text), text.length, 0);
     yyjson_val *root = yyjson_doc_get_root(doc);
-    if (yyjson_get_uint(tess_json_at(root, "version")) != RECORD_VERSION)
-        return tess_fail(err, -EINVAL, "%s is not a record of version %d", path, RECORD_VERSION);
-    tess_autogrant latest = { 0 };
-    if (tess_grant_parse(tess_json_text(root, "grant"), &latest, err) < 0)
-        return tess_wrap(err, "%s", path);
-    tess_grant_free(grant);
-    *grant = latest;
-    latest = (struct tess_grant){ 0 };
-
-    struct tess_resident *resident = workload->resident;
-    resident->borrows_after =
-        TESS_MAX(resident->borrows_after, yyjson_get_sint(tess_json_at(root, "borrowsAfter")));
     const char *cgroup = tess_json_text(root, "cgroup");
     tess_replace(&workload->cgroup, *cgroup ? cgroup : NULL);
     workload->wants_driver = yyjson_is_true(tess_json_at(root, "wantsDriver"));

@@ -19,6 +19,4 @@ char *tess_limit_file_path(const struct tess_workload *workload);
 char *tess_ledger_path(const struct tess_workload *workload);
 
 int tess_record_write(struct tess_workload *workload, struct tess_error *err);
-
-/* For a workload that has its stakes. A grant that has changed since the stamp replaces the given one. */
-int tess_record_read(struct tess_workload *workload, struct tess_grant *grant, struct tess_error *err);
+int tess_record_read(struct tess_workload *workload, struct tess_error *err); /* once it has its stakes */

@@ -1,22 +1,21 @@
 #include "agent/health.h"
 
 #include "agent/claims.h"
+#include "agent/notes.h"
 #include "agent/pod_writes.h"
 #include "agent/residents.h"
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "gpu/xid.h"
 
 enum {
-    MOST_DOUBLINGS = 6,
-    NOTE_BYTES = 4096,
+    MOST_DOUBLINGS = 6
 };
 
-static char *note_path(const struct tess_agent *agent, const struct tess_agent_card *card)
+static char *note_name(const struct tess_agent_card *card)
 {
-    return tess_format("%s/health-%s", agent->options->run_folder, card->found.card.uuid);
+    return tess_format("health-%s", card->found.card.uuid);
 }
 
 static void save(const struct tess_agent *agent, const struct tess_agent_card *card)
@@ -26,20 +25,19 @@ static void save(const struct tess_agent *agent, const struct tess_agent_card *c
     yyjson_mut_obj_add_str(doc, root, "fault", card->fault ? card->fault : "");
     yyjson_mut_obj_add_int(doc, root, "ends", card->fault_ends);
     yyjson_mut_obj_add_int(doc, root, "count", card->fault_count);
-    tess_autofree char *text = tess_json_write(doc);
-    tess_autofree char *path = note_path(agent, card);
+    tess_autofree char *name = note_name(card);
     struct tess_error err;
-    if (tess_file_replace(path, text, strlen(text), 0600, &err) < 0)
+    if (tess_note_write(agent, name, doc, &err) < 0)
         tess_log(TESS_WARN, "cannot keep a GPU's health for the next agent", "error", err.text);
 }
 
 void tess_health_recall(struct tess_agent *agent, struct tess_agent_card *card)
 {
-    tess_autofree char *path = note_path(agent, card);
-    tess_autobuffer text = { 0 };
-    struct tess_error ignored;
-    tess_file_read(path, NOTE_BYTES, &text, &ignored);
-    tess_autojson *doc = yyjson_read(tess_buffer_text(&text), text.length, 0);
+    tess_autofree char *name = note_name(card);
+    tess_autojson *doc = NULL;
+    struct tess_error ignored; /* a card that has never failed has none */
+    if (tess_note_read(agent, name, &doc, &ignored) < 0)
+        return;
     yyjson_val *root = yyjson_doc_get_root(doc);
     const char *fault = tess_json_text(root, "fault");
     tess_replace(&card->fault, *fault ? fault : NULL);

@@ -3,16 +3,17 @@
 #include "base/alloc.h"
 #include "base/unix_socket.h"
 
-#define MICROK8S "/var/snap/microk8s/common"
-
 /* The usual place is last: beside a distribution's own containerd, the one there is Docker's. */
-static const char *const nri_sockets[] = { MICROK8S "/run/nri.sock", MICROK8S "/run/nri/nri.sock",
-                                           "/run/nri/nri.sock", NULL };
-static const char *const cri_sockets[] = {
-    MICROK8S "/run/containerd.sock", "/run/k3s/containerd/containerd.sock", "/run/k0s/containerd.sock",
-    "/run/crio/crio.sock",           "/run/containerd/containerd.sock",     NULL
-};
-static const char *const kubelet_folders[] = { MICROK8S "/var/lib/kubelet",
+static const char *const nri_sockets[] = { "/var/snap/microk8s/common/run/nri.sock",
+                                           "/var/snap/microk8s/common/run/nri/nri.sock", "/run/nri/nri.sock",
+                                           NULL };
+static const char *const cri_sockets[] = { "/var/snap/microk8s/common/run/containerd.sock",
+                                           "/run/k3s/containerd/containerd.sock",
+                                           "/run/k0s/containerd.sock",
+                                           "/run/crio/crio.sock",
+                                           "/run/containerd/containerd.sock",
+                                           NULL };
+static const char *const kubelet_folders[] = { "/var/snap/microk8s/common/var/lib/kubelet",
                                                "/var/lib/rancher/k3s/agent/kubelet", "/var/lib/k0s/kubelet",
                                                "/var/lib/kubelet", NULL };
 

@@ -42,10 +42,11 @@ int tess_install(const struct tess_agent_options *options, char **installed, str
     uint64_t hash = XXH3_64bits_withSeed(library.data, library.length, XXH3_64bits(hook.data, hook.length));
     tess_autofree char *folder =
         tess_format("%s/" TESSERA_VERSION "-%016" PRIx64, options->state_folder, hash);
+    tess_autofree char *pods = tess_format("%s/pods", options->run_folder);
     tess_autofree char *containers = tess_format("%s/containers", options->run_folder);
     if (tess_folder_create(options->state_folder, 0755, err) < 0 ||
         tess_folder_create(folder, 0755, err) < 0 || tess_folder_create(options->run_folder, 0755, err) < 0 ||
-        tess_folder_create(containers, 0700, err) < 0 ||
+        tess_folder_create(containers, 0700, err) < 0 || tess_folder_create(pods, 0700, err) < 0 ||
         put(folder, TESS_LIBRARY_NAME, &library, 0555, err) < 0 ||
         put(folder, TESS_HOOK_NAME, &hook, 0555, err) < 0 ||
         put(folder, TESS_PRELOAD_NAME, &preload, 0444, err) < 0)

@@ -16,6 +16,8 @@ agent_sources = files(
   'host_paths.c',
   'install.c',
   'node_object.c',
+  'notes.c',
+  'pod_notes.c',
   'pod_writes.c',
   'residents.c',
   'state.c',

@@ -49,6 +49,8 @@ void tess_node_object_watch(struct tess_agent *agent)
 
 struct tess_readiness tess_agent_readiness(const struct tess_agent *agent)
 {
+    if (agent->is_stopping)
+        return (struct tess_readiness){ "AgentStopped", "it has been stopped" };
     if (!agent->node && tess_watcher_is_current(agent->node_watcher))
         return (struct tess_readiness){ "NodeNotFound",
                                         "the API server has no node of the name in --node-name" };
@@ -68,6 +70,13 @@ struct tess_readiness tess_agent_readiness(const struct tess_agent *agent)
     if (agent->owns_node && tess_tokens_problem(agent))
         return (struct tess_readiness){ "KubeletUnavailable", tess_tokens_problem(agent) };
     return (struct tess_readiness){ "AllDaemonsReady", NULL };
+}
+
+bool tess_node_object_invites_pods(const struct tess_agent *agent)
+{
+    yyjson_val *shown = tess_condition_find(yyjson_doc_get_root(agent->node), TESS_FRACTIONS_READY_CONDITION);
+    return tess_watcher_is_current(agent->node_watcher) && !tess_agent_stands_by(agent) &&
+           strcmp(tess_json_text(shown, "status"), "True") == 0;
 }
 
 const char *tess_agent_enforcement(const struct tess_agent *agent)
@@ -227,7 +236,8 @@ void tess_node_object_reconcile(struct tess_agent *agent)
     if (!agent->node || !tess_watcher_is_current(agent->node_watcher))
         return;
     struct tess_readiness readiness = tess_agent_readiness(agent);
-    agent->has_settled |= !readiness.problem || agent->is_unwanted || agent->upgrade != TESS_NO_UPGRADE ||
+    agent->has_settled |= !readiness.problem || agent->is_stopping || agent->is_unwanted ||
+                          agent->upgrade != TESS_NO_UPGRADE ||
                           tess_agent_is_due(agent, agent->started_at + STARTING_TIME);
     write_metadata(agent, agent->has_settled);
     if (agent->has_settled)

@@ -6,6 +6,9 @@
 void tess_node_object_watch(struct tess_agent *agent);
 void tess_node_object_reconcile(struct tess_agent *agent);
 
+/* The node says that it takes GPU pods, and could be told otherwise. */
+bool tess_node_object_invites_pods(const struct tess_agent *agent);
+
 struct tess_readiness {
     const char *reason;  /* the condition's */
     const char *problem; /* NULL when it takes GPU pods */

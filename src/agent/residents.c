@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agent/pod_notes.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "kube/bound_pod.h"
@@ -28,6 +29,7 @@ static struct tess_resident *add_resident(struct tess_agent *agent, const char *
     resident->is_system = is_system_namespace(agent->options, namespace);
     tess_map_put(&agent->residents, TESS_KEY(uid), resident);
     TAILQ_INSERT_TAIL(&agent->arrivals, resident, in_order);
+    tess_pod_note_recall(resident);
     return resident;
 }
 
@@ -226,6 +228,7 @@ void tess_residents_sweep(struct tess_agent *agent)
             continue;
         TAILQ_REMOVE(&agent->arrivals, resident, in_order);
         tess_map_remove(&agent->residents, TESS_KEY(resident->uid));
+        agent->pod_notes_are_swept &= !resident->hold;
         free_resident(resident);
     }
 }

@@ -137,7 +137,8 @@ struct tess_resident {
 
     /* What we hold it to. */
     struct tess_grant grant;
-    struct tess_pod *hold;    /* the grant by card; NULL without one */
+    struct tess_pod *hold; /* the grant by card; NULL without one */
+    bool note_is_stale;
     bool is_confirmed;        /* nothing of a shrink is still held */
     int64_t told_of_revision; /* that it has yet to shrink to */
     int64_t borrows_after;    /* wall time */
@@ -212,6 +213,8 @@ struct tess_agent {
     TAILQ_HEAD(, tess_resident) arrivals;
     struct tess_errand node_errand, condition_errand, lease_errand;
     int64_t lease_due_at;
+    bool pod_notes_are_swept;
+    bool is_stopping;
     bool lease_beats; /* what its errand is about: renewing it, or deleting it */
     bool has_settled; /* since it started, enough for the node to be told how it is */
 

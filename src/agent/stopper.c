@@ -15,8 +15,12 @@
 
 #define RETRY_INTERVAL TESS_SECOND
 
+#define PATIENCE_WITH_RUNTIME (3 * TESS_SECOND)
+
+/* As with the kernel's own out-of-memory kill. A program that could exit well would pass for a finished Job.
+ */
 enum {
-    GRACE_SECONDS = 2 /* a neighbour may be waiting for its memory */
+    GRACE_SECONDS = 0
 };
 
 void tess_stop(struct tess_workload *workload, enum tess_stop_reason reason, const char *format, ...)
@@ -95,7 +99,7 @@ static void press(struct tess_workload *workload)
     if (workload->stop_call || !tess_agent_is_due(agent, workload->stop_again_at))
         return;
     workload->stop_tries++;
-    workload->stop_again_at = tess_monotonic_now() + GRACE_SECONDS * TESS_SECOND + RETRY_INTERVAL;
+    workload->stop_again_at = tess_monotonic_now() + PATIENCE_WITH_RUNTIME;
     tess_agent_wake(agent, workload->stop_again_at);
     tess_autofree char *socket = tess_find_cri_socket(agent->options);
     workload->stop_call =

@@ -160,10 +160,8 @@ static void attribute(struct tess_agent *agent, struct tess_agent_card *card,
 
 static void hold_to_request(struct tess_workload *workload)
 {
-    struct tess_error ignored;
     workload->resident->borrows_after = tess_wall_now() + workload->agent->options->hold_time;
-    if (!workload->is_removed)
-        tess_record_write(workload, &ignored);
+    workload->resident->note_is_stale = true;
 }
 
 static void carry_out(struct tess_workload *workload, const char *uuid, const struct tess_guest *guest)

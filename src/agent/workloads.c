@@ -105,7 +105,7 @@ static int restore(struct tess_workload *workload, const char *stamp, struct tes
     if (!granted || strcmp(grant.pod_uid, workload->resident->uid) != 0)
         return tess_fail(err, -EINVAL, "its stamp is another container's");
     tess_workload_take_stakes(workload, granted);
-    int status = workload->kind == TESS_WITH_FRACTIONS ? tess_record_read(workload, &grant, err) : 0;
+    int status = workload->kind == TESS_WITH_FRACTIONS ? tess_record_read(workload, err) : 0;
     tess_claims_restore(workload->resident, &grant);
     tess_allowance_resize(workload);
     return status;

@@ -20,7 +20,7 @@ def test_the_borrower_furthest_over_gives_way_and_is_then_held_to_its_request_fo
     assert owner.hold(4000) == 0  # There is no room even for its context.
     event = furthest.wait_event("GPUMemoryCalledBack")
     assert "Stopping container main" in event and "against a request of 1000Mi" in event
-    assert furthest.wait_ended()["exitCode"] == 0
+    assert furthest.wait_ended()["exitCode"] == 137
     assert largest.errors("hold 1") == [0] and stops(node) == {"called_back": 1}
 
     assert owner.errors("free") == [0]

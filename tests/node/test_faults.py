@@ -1,6 +1,8 @@
 """The agent, the kubelet, containerd and the API server each die in turn."""
 
+import contextlib
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -79,9 +81,14 @@ def test_a_container_restarts_under_its_latest_grant_with_the_api_server_down(no
     a.annotate({key("gpu-memory.request"): "4Gi"})
     a.wait(lambda: annotations_of(a.get()).get("tessera.dev/grant-applied"), "to shrink")
     node.apiserver.kill()
-    restart(node, "agent")
+    node.agent.process.kill()
+    node.kubelet.signal(signal.SIGSTOP)
     pid, = workload_pids()
     os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: len(node.ctr("tasks", "list", "--quiet").split()) == 1, "only the sandbox to be left")
+    node.start_agent(*QUICK, wait=False)
+    wait_for(lambda: "Generated CDI spec" in node.agent.process.log(), "the agent")
+    node.kubelet.signal(signal.SIGCONT)
     wait_for(lambda: workload_pids() - {pid}, "the container to restart")
     node.start_apiserver()
     assert a.wait_running(restarts=1).logged()[0]["gpus"][0]["totalMiB"] == 4096
@@ -105,6 +112,7 @@ def test_what_starts_while_the_agent_is_away_gets_no_gpu_or_is_stopped(node):
     node.start_agent(*QUICK)
     for pod in (fraction, greedy):
         pod.wait_event("GPUContainerUnadjusted")
+        assert pod.wait_ended()["exitCode"] == 137
         pod.wait_running(restarts=1)
     assert fraction.gpus()[0]["totalMiB"] == THIRD_MIB and device_nodes(greedy) == []
     assert seen_by(whole.wait_running(restarts=1)) == card
@@ -119,6 +127,27 @@ def test_the_scheduler_stops_trusting_a_dead_agents_node(node):
     assert "agent" in a.wait_event("FailedScheduling")
     node.start_agent("--lease-duration", "2s")
     assert a.wait_running().gpus()[0]["totalMiB"] == THIRD_MIB
+
+
+def test_pods_get_their_cards_and_limits_back_after_a_reboot(node):
+    pods = fill(node)
+    cards = [seen_by(pod) for pod in pods]
+    node.agent.process.kill()
+    node.kubelet.signal(signal.SIGSTOP)
+    for task in node.ctr("tasks", "list", "--quiet").split():
+        node.ctr("tasks", "kill", "--signal=SIGKILL", task)
+    for folder in ("containers", "pods"):
+        shutil.rmtree(f"/run/tessera/{folder}")
+    node.kubelet.signal(signal.SIGCONT)
+    node.start_agent(*QUICK)
+
+    def cards_now():
+        with contextlib.suppress(RuntimeError):  # Its container is between lives.
+            return [seen_by(pod) for pod in pods]
+
+    wait_for(lambda: cards_now() == cards, "each to have its card")
+    assert pods[0].gpus()[0]["totalMiB"] == THIRD_MIB
+    node.wait_allocatable(2)
 
 
 @pytest.mark.parametrize("driver", [{}, R615], ids=["library", "driver"])
@@ -158,7 +187,7 @@ def test_a_new_release_overwrites_no_library_and_a_second_agent_is_refused(node,
     assert second.wait() == 1 and "already running" in second.log()
 
     built = Path(os.readlink(f"/proc/{agent.process.pid}/exe")).parent
-    assert agent.process.stop() == 0
+    assert agent.process.stop() == 0 and node.condition(FRACTIONS_READY)["reason"] == "AgentStopped"
     for name in ("tessera", "tessera-hook", "libtessera-limit.so"):
         (tmp_path / name).write_bytes((built / name).read_bytes() + b"\0")
         (tmp_path / name).chmod(0o755)

@@ -3,7 +3,8 @@
 import signal
 
 import pytest
-from steps import QUICK, THIRD, container_ids, inventory, seen_by, stock_pod, uuids, wait_reason, wait_samples
+from steps import (QUICK, THIRD, container_ids, inventory, key, seen_by, stock_pod, uuids, wait_reason,
+                   wait_samples)
 
 from sim.cluster import wait_for
 from sim.cluster.objects import FRACTIONS_READY, annotations_of, grant_of
@@ -29,7 +30,13 @@ def test_take_over_and_hand_back_leave_running_pods_alone(node, strategy, runtim
     node.wait_allocatable(3)
     veteran, = node.run(stock_pod("veteran", does=["hold 40000"], runtimeClassName=runtime))
     card, before = seen_by(veteran), container_ids(veteran)
+    of_kai, = node.run(workload_pod(
+        "of-kai", {key("gpu-memory.request"): "2Gi", key("gpus.devices"): card[0]}, nodeName=NAME,
+        runtimeClassName="nvidia", env={"NVIDIA_VISIBLE_DEVICES": card[0]}))
 
+    node.start_agent(*QUICK, wait=False)
+    wait_for(lambda: labels(node) == ("false", "false"), "the take-over to begin")
+    node.agent.process.kill()
     node.start_agent(*QUICK)
     node.start_scheduler()
     node.wait_condition(FRACTIONS_READY)
@@ -40,10 +47,16 @@ def test_take_over_and_hand_back_leave_running_pods_alone(node, strategy, runtim
     node.agent.process.kill()
     node.start_agent(*QUICK)
     wait_samples(node, 5)
-    assert container_ids(veteran) == before
+    assert container_ids(veteran) == before and of_kai.restarts() == 0
+    of_kai.quit()
+    limited, = of_kai.wait_running(restarts=1).gpus()
+    assert [limited["uuid"]] == card and limited["totalMiB"] < 2048
+    of_kai.delete()
 
     node.label({HAND_BACK: "true"})
     wait_reason(node, "HandingBack")
+    node.agent.process.kill()
+    node.start_agent(*QUICK, wait=False)
     whole.delete()
     waiting, = node.apply(workload_pod("waiting", THIRD))
     waiting.wait_event("HandingBack")

@@ -48,9 +48,9 @@ TEST(each_distributions_sockets_are_found_under_the_hosts_root)
         CHECK(mkdtemp(root), "no folder");
         struct tess_agent_options options = { .host_root = root };
         tess_autofree char *kubelet_socket = tess_format("%s/pod-resources/kubelet.sock", cases[i].kubelet);
-        tess_autoclose int docker = i > 0 ? serve(root, cases[0].cri) : -1;
-        tess_autoclose int runtime = serve(root, cases[i].cri);
-        tess_autoclose int kubelet = serve(root, kubelet_socket);
+        TESS_UNUSED tess_autoclose int docker = i > 0 ? serve(root, cases[0].cri) : -1;
+        TESS_UNUSED tess_autoclose int runtime = serve(root, cases[i].cri);
+        TESS_UNUSED tess_autoclose int kubelet = serve(root, kubelet_socket);
         tess_autofree char *cri = tess_find_cri_socket(&options);
         tess_autofree char *folder = tess_find_kubelet_folder(&options, "pod-resources");
         tess_tree_remove(root);
