@@ -3,20 +3,20 @@
 #include "base/alloc.h"
 #include "base/unix_socket.h"
 
-#define MICROK8S "/var/snap/microk8s/common"
-
 /* The usual place is last: beside a distribution's own containerd, the one there is Docker's. */
-static const char *const nri_sockets[] = { MICROK8S "/run/nri.sock", MICROK8S "/run/nri/nri.sock",
-                                           "/run/nri/nri.sock", NULL };
-static const char *const cri_sockets[] = {
-    MICROK8S "/run/containerd.sock", "/run/k3s/containerd/containerd.sock", "/run/k0s/containerd.sock",
-    "/run/crio/crio.sock",           "/run/containerd/containerd.sock",     NULL
-};
-static const char *const kubelet_folders[] = { MICROK8S "/var/lib/kubelet",
+static const char *const nri_sockets[] = { "/var/snap/microk8s/common/run/nri.sock",
+                                           "/var/snap/microk8s/common/run/nri/nri.sock", "/run/nri/nri.sock",
+                                           NULL };
+static const char *const cri_sockets[] = { "/var/snap/microk8s/common/run/containerd.sock",
+                                           "/run/k3s/containerd/containerd.sock",
+                                           "/run/k0s/containerd.sock",
+                                           "/run/crio/crio.sock",
+                                           "/run/containerd/containerd.sock",
+                                           NULL };
+static const char *const kubelet_folders[] = { "/var/snap/microk8s/common/var/lib/kubelet",
                                                "/var/lib/rancher/k3s/agent/kubelet", "/var/lib/k0s/kubelet",
                                                "/var/lib/kubelet", NULL };
 
-/* In a container, each is either mounted at its own path or found under the host's root. */
 static char **candidates(const struct tess_agent_options *options, const char *given,
                          const char *const *known)
 {
@@ -24,11 +24,8 @@ static char **candidates(const struct tess_agent_options *options, const char *g
     size_t count = 0;
     if (given)
         *TESS_APPEND(paths, count) = tess_strdup(given);
-    for (; !given && *known; known++) {
-        if (*options->host_root)
-            *TESS_APPEND(paths, count) = tess_format("%s%s", options->host_root, *known);
-        *TESS_APPEND(paths, count) = tess_strdup(*known);
-    }
+    for (; !given && *known; known++)
+        *TESS_APPEND(paths, count) = tess_format("%s%s", options->host_root, *known);
     *TESS_APPEND(paths, count) = NULL;
     return paths;
 }

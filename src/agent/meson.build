@@ -1,4 +1,5 @@
 agent_sources = files(
+  'adoption.c',
   'agent.c',
   'allowances.c',
   'cgroups.c',
@@ -15,6 +16,8 @@ agent_sources = files(
   'host_paths.c',
   'install.c',
   'node_object.c',
+  'notes.c',
+  'pod_notes.c',
   'pod_writes.c',
   'residents.c',
   'state.c',
@@ -22,6 +25,7 @@ agent_sources = files(
   'takeover.c',
   'telemetry.c',
   'tokens.c',
+  'upgrade.c',
   'watchdog.c',
   'workloads.c',
 )

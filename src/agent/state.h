@@ -51,6 +51,7 @@ struct tess_stake {
     int64_t driver_soft, driver_hard; /* last sent; both 0 while the driver holds no limit */
     int64_t peak_bytes, refusals;
     int32_t sm_percent;
+    bool was_on_card; /* the last sample listed a process of it */
 };
 
 /* NVML's figure, or failing that the ledger's. */
@@ -74,7 +75,7 @@ struct tess_workload {
     char *tokens; /* that the kubelet gave it, with commas; or NULL */
     int32_t pid;
     enum tess_workload_kind kind;
-    bool has_ended;
+    bool has_started, has_ended;
     bool is_removed; /* it is kept only until no call refers to it */
     bool names_gpus; /* in NVIDIA_VISIBLE_DEVICES */
     bool is_cleared; /* by the audit */
@@ -129,20 +130,23 @@ struct tess_resident {
     struct tess_grant claim; /* what another scheduler says it has, as it says it */
     char *problem;           /* with any of those; or NULL */
     char *cdi_key;           /* an annotation that would inject a GPU behind our back; or NULL */
-    bool asks_for_fraction;
+    bool asks_for_fraction, asks_for_whole;
+    bool asks_for_other_kinds; /* of the stock plugin's resources */
     int compute_percent;
     int64_t applied_revision;
 
     /* What we hold it to. */
     struct tess_grant grant;
-    struct tess_pod *hold;    /* the grant by card; NULL without one */
+    struct tess_pod *hold; /* the grant by card; NULL without one */
+    bool note_is_stale;
     bool is_confirmed;        /* nothing of a shrink is still held */
     int64_t told_of_revision; /* that it has yet to shrink to */
     int64_t borrows_after;    /* wall time */
 
     struct tess_error refusal; /* of the offer; the code is 0 if there is none */
     int64_t refused_at;
-    char *eviction; /* why it must leave, or NULL */
+    int64_t cardless_since; /* it has tokens, and no card was free for them; else 0 */
+    const char *eviction;   /* the reason of the Event that said why it must leave; or NULL */
     struct tess_errand errand;
 
     TAILQ_ENTRY(tess_resident) in_order;
@@ -173,7 +177,6 @@ struct tess_agent {
     /* The driver. */
     struct tess_nvml_worker *nvml; /* NULL while we have let go of it */
     char *nvml_problem;            /* NULL once the cards are known, while it answers */
-    bool nvml_has_failed;          /* at some time */
     int64_t sampled_at;            /* 0 until the first sample has been judged */
     char *driver_root, *driver_version;
     struct tess_agent_card cards[TESS_MAX_CARDS];
@@ -183,9 +186,14 @@ struct tess_agent {
     struct tess_child *cdi_child;
     int64_t cdi_due_at; /* 0 unless the spec is to be made again */
     struct tess_mps_link *mps;
-    bool knows_mps;
     uint64_t mps_restarts;
     struct tess_watchdog *watchdog;
+    int64_t paused_at; /* when the GPU Operator paused the driver's clients; 0 unless it has */
+    enum tess_upgrade upgrade;
+    bool has_let_go;
+    bool nvml_has_failed; /* at some time */
+    bool driver_declined; /* to limit the latest container that it was asked to */
+    bool knows_mps;
 
     /* The runtime. */
     struct tess_nri *nri;
@@ -205,18 +213,20 @@ struct tess_agent {
     TAILQ_HEAD(, tess_resident) arrivals;
     struct tess_errand node_errand, condition_errand, lease_errand;
     int64_t lease_due_at;
+    bool pod_notes_are_swept;
+    bool is_stopping;
     bool lease_beats; /* what its errand is about: renewing it, or deleting it */
     bool has_settled; /* since it started, enough for the node to be told how it is */
 
     /* Whose node it is. */
+    bool has_adopted;
     bool owns_node;
-    struct tess_map adopted; /* ids of the containers that ran when it was taken over */
-    bool is_unwanted;        /* the node has the hand-back label */
+    bool is_unwanted; /* the node has the hand-back label */
     bool is_handing_back;
-    bool displaces_stock;   /* the labels are to keep the stock plugin off */
-    int64_t handover_began; /* either way; 0 until the kubelet need be asked who holds what */
-    char *takeover_step;    /* what the take-over waits for, or NULL */
-    enum tess_upgrade upgrade;
+    bool displaces_stock;    /* the labels are to keep the stock plugin off */
+    struct tess_map adopted; /* ids of the containers that ran when it was taken over */
+    int64_t handover_began;  /* either way; 0 until the kubelet need be asked who holds what */
+    char *takeover_step;     /* what the take-over waits for, or NULL */
 
     struct {
         struct tess_histogram creation_time;
@@ -236,6 +246,12 @@ bool tess_agent_is_due(struct tess_agent *agent, int64_t at);
 static inline bool tess_agent_is_in_charge(const struct tess_agent *agent)
 {
     return agent->owns_node || agent->options->enforce_only;
+}
+
+/* It has been handed back, or was never to be taken over. */
+static inline bool tess_agent_stands_by(const struct tess_agent *agent)
+{
+    return agent->is_unwanted && !agent->owns_node;
 }
 
 struct tess_agent_card *tess_agent_card(struct tess_agent *agent, const char *uuid); /* or NULL */

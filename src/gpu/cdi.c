@@ -35,7 +35,7 @@ static const char *const stage_names[TESS_HOOK_STAGES] = {
 /* Go writes null for an empty list. */
 static yyjson_val *member(yyjson_val *object, const char *key)
 {
-    yyjson_val *value = yyjson_obj_get(object, key);
+    yyjson_val *value = tess_json_at(object, key);
     return yyjson_is_null(value) ? NULL : value;
 }
 
@@ -309,4 +309,12 @@ int tess_cdi_add_edits(const struct tess_cdi *cdi, const char *const *uuids, siz
     for (size_t i = 0; i < count; i++)
         add_all(edits, tess_map_get(&cdi->devices, TESS_KEY(uuids[i])));
     return 0;
+}
+
+bool tess_cdi_gives_all(const struct tess_cdi *cdi, const char *device_path)
+{
+    for (size_t i = 0; i < cdi->common.device_count; i++)
+        if (strcmp(cdi->common.devices[i].path, device_path) == 0)
+            return true;
+    return false;
 }

@@ -2,9 +2,11 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 # Each file NAME_test.c is one program, listed with the folder that it tests.
 unit_tests = {
+  'cdi': gpu,
   'child': base,
   'document': base,
   'exec_credential': kube,
+  'host_paths': agent,
   'kubeconfig': kube,
   'forecast': plan,
   'guard': core,
@@ -35,6 +37,7 @@ unit_tests = {
   'resize': kube,
   'storage': kube,
   'url': base,
+  'xid': gpu,
 }
 
 foreach name, tested : unit_tests
