@@ -3,6 +3,7 @@ base_sources = files(
   'alloc.c',
   'backoff.c',
   'buffer.c',
+  'cgroup.c',
   'child.c',
   'clock.c',
   'companion.c',

@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/cgroup.h"
 #include "base/quantity.h"
 #include "gpu/driver_files.h"
 #include "gpu/nvml_abi.h"
@@ -191,7 +193,7 @@ int tess_nvml_discover_card(struct tess_nvml *nvml, unsigned index, struct tess_
     found->index = index;
     found->compute_major = read_compute_major(nvml, index);
     found->in_mig_mode = tess_nvml_is_in_mig_mode(nvml, index);
-    tess_autofree char *cgroup = tess_own_cgroup();
+    tess_autofree char *cgroup = tess_cgroup_folder(getpid(), NULL);
     struct tess_cgroup_limit limit = { .uuid = found->card.uuid, .cgroup = cgroup };
     struct tess_error why_not;
     found->has_cgroup_limits =

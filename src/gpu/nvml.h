@@ -92,6 +92,3 @@ struct tess_cgroup_limit {
 int tess_nvml_set_limit(struct tess_nvml *nvml, const struct tess_cgroup_limit *limit,
                         struct tess_error *err);
 int tess_nvml_get_limit(struct tess_nvml *nvml, struct tess_cgroup_limit *limit, struct tess_error *err);
-
-/* The folder of this process's unified cgroup, for the caller to free; NULL if there is none. */
-char *tess_own_cgroup(void);

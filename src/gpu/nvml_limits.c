@@ -1,12 +1,7 @@
 /* The driver's own memory limit on a cgroup, from r615. */
 #include <errno.h>
 #include <limits.h>
-#include <linux/magic.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/vfs.h>
 
-#include "base/alloc.h"
 #include "gpu/nvml_abi.h"
 
 #define NO_LIMIT ULLONG_MAX
@@ -49,30 +44,4 @@ int tess_nvml_get_limit(struct tess_nvml *nvml, struct tess_cgroup_limit *limit,
     limit->soft_bytes = sizes.soft > INT64_MAX ? TESS_UNAVAILABLE : (int64_t)sizes.soft;
     limit->hard_bytes = sizes.hard > INT64_MAX ? TESS_UNAVAILABLE : (int64_t)sizes.hard;
     return 0;
-}
-
-static const char *unified_mount(void)
-{
-    static const char *const places[] = { "/sys/fs/cgroup", "/sys/fs/cgroup/unified" };
-    struct statfs system;
-    for (size_t i = 0; i < TESS_COUNT(places); i++)
-        if (statfs(places[i], &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC)
-            return places[i];
-    return NULL;
-}
-
-char *tess_own_cgroup(void)
-{
-    const char *mount = unified_mount();
-    FILE *file = mount ? fopen("/proc/self/cgroup", "re") : NULL;
-    if (!file)
-        return NULL;
-    char line[PATH_MAX], *folder = NULL;
-    while (!folder && fgets(line, sizeof line, file)) {
-        line[strcspn(line, "\n")] = '\0';
-        if (strncmp(line, "0::/", 4) == 0)
-            folder = tess_format("%s%s", mount, line[4] ? line + 3 : "");
-    }
-    fclose(file);
-    return folder;
 }

@@ -15,8 +15,8 @@ from client import PATIENCE, wait_until
 from cuda import MIB
 from harness import Behaviour, simulated_only
 
-SOURCES = """base/alloc base/buffer base/error gpu/driver_files gpu/mps_uses gpu/nvml gpu/nvml_events
-             gpu/nvml_limits gpu/nvml_usage mps/control""".split()
+SOURCES = """base/alloc base/cgroup base/buffer base/error gpu/driver_files gpu/mps_uses gpu/nvml
+             gpu/nvml_events gpu/nvml_limits gpu/nvml_usage mps/control""".split()
 SM_COUNT, CLIENT_TERMINATED, UNAVAILABLE = 16, 810, -1
 
 

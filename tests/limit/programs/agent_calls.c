@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/cgroup.h"
 #include "gpu/nvml.h"
 #include "mps/control.h"
 
@@ -41,7 +42,7 @@ static void describe_card(struct tess_nvml *nvml, const struct tess_found_card *
     int watch = tess_nvml_watch_card(nvml, found->index, &err);
     printf("events %d %d\n", -watch, watch < 0 ? 0 : -tess_nvml_wait_for_xid(nvml, 10, &index, &xid, &err));
 
-    tess_autofree char *cgroup = tess_own_cgroup();
+    tess_autofree char *cgroup = tess_cgroup_folder(getpid(), NULL);
     struct tess_cgroup_limit limit = { .uuid = found->card.uuid, .cgroup = cgroup };
     int got = cgroup ? tess_nvml_get_limit(nvml, &limit, &err) : -ENOTSUP;
     printf("limit %d %" PRId64 " %" PRId64 "\n", -got, limit.soft_bytes, limit.hard_bytes);

@@ -1,0 +1,46 @@
+#include "base/cgroup.h"
+
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/vfs.h>
+
+#include "base/alloc.h"
+
+#define ROOT "/sys/fs/cgroup"
+
+static bool is_mounted(const char *folder, long type)
+{
+    struct statfs system;
+    return statfs(folder, &system) == 0 && system.f_type == type;
+}
+
+static char *mount_point(const char *controller)
+{
+    if (!controller && is_mounted(ROOT, CGROUP2_SUPER_MAGIC))
+        return tess_strdup(ROOT);
+    tess_autofree char *folder = tess_format(ROOT "/%s", controller ? controller : "unified");
+    return is_mounted(folder, controller ? CGROUP_SUPER_MAGIC : CGROUP2_SUPER_MAGIC) ? tess_strdup(folder)
+                                                                                     : NULL;
+}
+
+char *tess_cgroup_folder(pid_t pid, const char *controller)
+{
+    tess_autofree char *mount = mount_point(controller);
+    tess_autofree char *list = tess_format("/proc/%d/cgroup", (int)pid);
+    FILE *file = mount ? fopen(list, "re") : NULL;
+    if (!file)
+        return NULL;
+    tess_autofree char *mark = tess_format(":%s:", controller ? controller : "");
+    char line[PATH_MAX], *folder = NULL;
+    while (!folder && fgets(line, sizeof line, file)) {
+        line[strcspn(line, "\n")] = '\0';
+        const char *rest = line + strcspn(line, ":");
+        const char *path = tess_starts_with(rest, mark) ? rest + strlen(mark) : NULL;
+        /* It starts with /.. where it is outside our cgroup namespace. */
+        if (path && !tess_starts_with(path, "/.."))
+            folder = tess_format("%s%s", mount, strcmp(path, "/") == 0 ? "" : path);
+    }
+    fclose(file);
+    return folder;
+}

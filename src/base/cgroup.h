@@ -1,0 +1,8 @@
+/* cgroup.h: where a process's cgroup is in the file system. It needs only libc. */
+#pragma once
+
+#include <sys/types.h>
+
+/* In the unified hierarchy, or with a controller's name, in its hierarchy of version 1. The caller frees the
+ * result. NULL if the process has gone, or its cgroup is not in our view. */
+char *tess_cgroup_folder(pid_t pid, const char *controller);
