@@ -23,6 +23,8 @@ class Card:
     uuid: str = ""
     compute_capability: str = "8.9"
     mig_mode: bool = False
+    numa_node: int | None = None
+    nvlink_group: int = 0  # Cards of one group, from 1, are all joined.
 
     @property
     def usable_bytes(self) -> int:
@@ -123,7 +125,8 @@ class Machine:
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "cards").write_text("".join(
             f"{c.uuid} {c.product} {c.usable_mib} {c.reserved_mib} "
-            f"compute={c.compute_capability} mig={c.mig_mode:d}\n" for c in self.cards
+            f"compute={c.compute_capability} mig={c.mig_mode:d} nvlink={c.nvlink_group}"
+            + ("\n" if c.numa_node is None else f" numa={c.numa_node}\n") for c in self.cards
         ))
         (self.folder / "settings").write_text("".join(
             f"{name} {value if isinstance(value, str) else int(value)}\n"

@@ -99,6 +99,19 @@ static void add_product(yyjson_mut_doc *doc, yyjson_mut_val *entry, const char *
     yyjson_mut_obj_add_strcpy(doc, entry, "product", tess_buffer_text(&product));
 }
 
+/* The driver's indices leave gaps where a card cannot be read, so peers are given by their places in the
+ * list. */
+static void add_neighbours(const struct tess_agent *agent, yyjson_mut_doc *doc, yyjson_mut_val *entry,
+                           const struct tess_found_card *found)
+{
+    if (found->numa_node >= 0)
+        yyjson_mut_obj_add_int(doc, entry, "numaNode", found->numa_node);
+    yyjson_mut_val *peers = found->nvlink_peers ? yyjson_mut_obj_add_arr(doc, entry, "nvlink") : NULL;
+    for (size_t i = 0; i < agent->card_count; i++)
+        if (found->nvlink_peers & TESS_BIT(agent->cards[i].found.index))
+            yyjson_mut_arr_add_uint(doc, peers, i);
+}
+
 static char *inventory(const struct tess_agent *agent)
 {
     tess_autojson_mut *doc = tess_json_new_object();
@@ -111,6 +124,7 @@ static char *inventory(const struct tess_agent *agent)
         yyjson_mut_obj_add_str(doc, entry, "uuid", card->found.card.uuid);
         add_product(doc, entry, card->found.card.product);
         yyjson_mut_obj_add_int(doc, entry, "memoryMiB", card->found.card.usable_mib);
+        add_neighbours(agent, doc, entry, &card->found);
         if (!tess_card_is_in_service(card))
             yyjson_mut_obj_add_false(doc, entry, "healthy");
         if (!has_mps || (card->found.compute_major > 0 && card->found.compute_major < VOLTA))

@@ -13,6 +13,7 @@ core_sources = files(
   'guard/lending.c',
   'labels.c',
   'ledger.c',
+  'nearness.c',
   'node.c',
   'peers/domains.c',
   'peers/namespaces.c',

@@ -32,6 +32,8 @@ void tess_node_spec_copy(struct tess_node_spec *to, const struct tess_node_spec 
         const struct tess_gpu_spec *gpu = &from->gpus[i];
         struct tess_gpu_spec *copy = tess_node_spec_add_gpu(to, gpu->uuid, gpu->product, gpu->memory_mib);
         copy->mps_clients = gpu->mps_clients;
+        copy->nvlink_peers = gpu->nvlink_peers;
+        copy->numa_peers = gpu->numa_peers;
         copy->unhealthy = gpu->unhealthy;
     }
 }
@@ -49,6 +51,8 @@ static void add_spec_key(const struct tess_node_spec *spec, struct tess_buffer *
         tess_buffer_add_field(key, gpu->uuid);
         tess_buffer_add_field(key, gpu->product);
         TESS_BUFFER_ADD_VALUE(key, numbers);
+        TESS_BUFFER_ADD_VALUE(key, gpu->nvlink_peers);
+        TESS_BUFFER_ADD_VALUE(key, gpu->numa_peers);
     }
 }
 

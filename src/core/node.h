@@ -28,6 +28,7 @@ struct tess_gpu_spec {
     char *product;
     int32_t memory_mib; /* usable; 0 if unknown, and then only portions and whole cards can be placed */
     int32_t mps_clients;
+    tess_card_set nvlink_peers, numa_peers; /* other cards of the node; each relation holds both ways */
     bool unhealthy;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "core/explain.h"
+#include "core/nearness.h"
 #include "core/ranking.h"
 
 enum {
@@ -101,6 +102,15 @@ static struct tess_judge indifferent_judge(const struct tess_placer *placer)
     };
 }
 
+static bool choose_cards(const struct tess_placer *placer, const struct tess_request *request,
+                         struct tess_placement *placement)
+{
+    if (isinf(tess_fit(&placer->judge, placement->node, request, placement->cards)))
+        return false;
+    tess_draw_cards_together(placement->node, request->ask_count, placement->cards);
+    return true;
+}
+
 bool tess_placer_choose(struct tess_placer *placer, const struct tess_request *request,
                         struct tess_placement *placement)
 {
@@ -118,7 +128,7 @@ bool tess_placer_choose(struct tess_placer *placer, const struct tess_request *r
         &screen,         &preferences,   &volumes,
     };
     *placement = (struct tess_placement){ .node = tess_rankings_best(&placer->rankings, &query) };
-    return placement->node && !isinf(tess_fit(&placer->judge, placement->node, request, placement->cards));
+    return placement->node && choose_cards(placer, request, placement);
 }
 
 bool tess_placer_choose_on(struct tess_placer *placer, const struct tess_request *request,
@@ -126,7 +136,7 @@ bool tess_placer_choose_on(struct tess_placer *placer, const struct tess_request
 {
     learn(placer);
     *placement = (struct tess_placement){ .node = node };
-    if (!isinf(tess_fit(&placer->judge, node, request, placement->cards)))
+    if (choose_cards(placer, request, placement))
         return true;
     if (why)
         tess_explain_room(&placer->judge, node, request, why);

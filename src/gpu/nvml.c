@@ -55,6 +55,8 @@ static const struct function {
     { "nvmlDeviceGetMPSComputeRunningProcesses_v3", offsetof(struct tess_nvml, mps_clients_v3), true },
     { "nvmlDeviceGetGraphicsRunningProcesses_v2", offsetof(struct tess_nvml, renderers_v2), true },
     { "nvmlDeviceGetGraphicsRunningProcesses_v3", offsetof(struct tess_nvml, renderers_v3), true },
+    { "nvmlDeviceGetMemoryAffinity", offsetof(struct tess_nvml, memory_affinity), true },
+    { "nvmlDeviceGetP2PStatus", offsetof(struct tess_nvml, peer_status), true },
     { "nvmlDeviceGetProcessUtilization", offsetof(struct tess_nvml, activity), true },
     { "nvmlEventSetCreate", offsetof(struct tess_nvml, create_events), true },
     { "nvmlEventSetFree", offsetof(struct tess_nvml, free_events), true },
@@ -185,6 +187,26 @@ static int read_compute_major(struct tess_nvml *nvml, unsigned index)
     return known ? major : 0;
 }
 
+static void read_neighbours(struct tess_nvml *nvml, struct tess_found_card *found)
+{
+    found->numa_node = -1;
+    found->nvlink_peers = 0;
+    struct device *device = NULL, *other = NULL;
+    unsigned count = 0;
+    unsigned long nodes = 0;
+    if (nvml->device(found->index, &device) != SUCCESS || nvml->count(&count) != SUCCESS)
+        return;
+    if (OPTIONAL_CALL(nvml->memory_affinity, device, 1, &nodes, NUMA_SCOPE) == SUCCESS && nodes)
+        found->numa_node = __builtin_ctzl(nodes);
+    for (unsigned i = 0; i < count && i < TESS_NVML_MAX_CARDS; i++) {
+        enum peer_status status = PEER_OK;
+        if (i != found->index && nvml->device(i, &other) == SUCCESS &&
+            OPTIONAL_CALL(nvml->peer_status, device, other, BY_NVLINK, &status) == SUCCESS &&
+            status == PEER_OK)
+            found->nvlink_peers |= UINT64_C(1) << i;
+    }
+}
+
 int tess_nvml_discover_card(struct tess_nvml *nvml, unsigned index, struct tess_found_card *found,
                             struct tess_error *err)
 {
@@ -192,6 +214,7 @@ int tess_nvml_discover_card(struct tess_nvml *nvml, unsigned index, struct tess_
         return tess_error_code(err);
     found->index = index;
     found->compute_major = read_compute_major(nvml, index);
+    read_neighbours(nvml, found);
     found->in_mig_mode = tess_nvml_is_in_mig_mode(nvml, index);
     tess_autofree char *cgroup = tess_cgroup_folder(getpid(), NULL);
     struct tess_cgroup_limit limit = { .uuid = found->card.uuid, .cgroup = cgroup };

@@ -28,7 +28,9 @@ struct tess_nvml_card {
 struct tess_found_card {
     struct tess_nvml_card card;
     unsigned index;
-    int compute_major; /* 0 if unknown */
+    int compute_major;     /* 0 if unknown */
+    int numa_node;         /* -1 if unknown */
+    uint64_t nvlink_peers; /* a bit for each, by index */
     bool in_mig_mode;
     bool has_cgroup_limits; /* the driver answers for memory limits on our own unified cgroup */
 };

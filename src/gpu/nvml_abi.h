@@ -25,6 +25,18 @@ enum event_type {
     XID_EVENT = 0x8,
 };
 
+enum peer_way {
+    BY_NVLINK = 2
+};
+
+enum peer_status {
+    PEER_OK = 0
+};
+
+enum {
+    NUMA_SCOPE = 0
+};
+
 struct device;
 struct event_set;
 
@@ -93,6 +105,10 @@ struct tess_nvml {
     enum result (*device_by_uuid)(const char *uuid, struct device **device);
     enum result (*capability)(struct device *device, int *major, int *minor);
     enum result (*mig_mode)(struct device *device, unsigned *current, unsigned *pending);
+    enum result (*memory_affinity)(struct device *device, unsigned words, unsigned long *nodes,
+                                   unsigned scope);
+    enum result (*peer_status)(struct device *device, struct device *other, enum peer_way way,
+                               enum peer_status *status);
     enum result (*utilization)(struct device *device, struct utilization *utilization);
     process_lister *processes_v2, *processes_v3, *mps_clients_v2, *mps_clients_v3;
     process_lister *renderers_v2, *renderers_v3;

@@ -63,6 +63,41 @@ static struct tess_gpu_spec *add_gpu(struct tess_node_spec *spec, const char *uu
     return gpu;
 }
 
+static int check_neighbours(yyjson_val *entry, size_t count, struct tess_error *err)
+{
+    yyjson_val *numa = tess_json_at(entry, "numaNode"), *peers = tess_json_at(entry, "nvlink");
+    if (numa && !yyjson_is_uint(numa))
+        return tess_fail(err, -EINVAL, "numaNode must be a whole number");
+    bool are_places = !peers || yyjson_is_arr(peers);
+    yyjson_arr_iter each = yyjson_arr_iter_with(peers);
+    for (yyjson_val *peer; (peer = yyjson_arr_iter_next(&each));)
+        are_places &= yyjson_is_uint(peer) && yyjson_get_uint(peer) < count;
+    return are_places
+               ? 0
+               : tess_fail(err, -EINVAL, "nvlink must list GPUs by their places, from 0 to %zu", count - 1);
+}
+
+static void read_neighbours(yyjson_val *inventory, struct tess_node_spec *spec)
+{
+    yyjson_val *numa[TESS_MAX_CARDS];
+    yyjson_arr_iter entries = yyjson_arr_iter_with(inventory);
+    for (size_t i = 0; i < spec->gpu_count; i++) {
+        yyjson_val *entry = yyjson_arr_iter_next(&entries);
+        numa[i] = tess_json_at(entry, "numaNode");
+        for (size_t other = 0; other < i; other++) {
+            bool together = yyjson_equals(numa[i], numa[other]);
+            spec->gpus[i].numa_peers |= together ? TESS_BIT(other) : 0;
+            spec->gpus[other].numa_peers |= together ? TESS_BIT(i) : 0;
+        }
+        yyjson_arr_iter peers = yyjson_arr_iter_with(tess_json_at(entry, "nvlink"));
+        for (yyjson_val *peer; (peer = yyjson_arr_iter_next(&peers));) {
+            size_t other = yyjson_get_uint(peer);
+            spec->gpus[i].nvlink_peers |= TESS_BIT(other) & ~TESS_BIT(i);
+            spec->gpus[other].nvlink_peers |= TESS_BIT(i) & ~TESS_BIT(other);
+        }
+    }
+}
+
 static int check_inventory_entry(yyjson_val *inventory, size_t index, struct tess_error *err)
 {
     static const char uuid_characters[] =
@@ -82,7 +117,7 @@ static int check_inventory_entry(yyjson_val *inventory, size_t index, struct tes
         return tess_fail(err, -EINVAL, "healthy must be true or false");
     if (clients && (!yyjson_is_uint(clients) || yyjson_get_uint(clients) > INT16_MAX))
         return tess_fail(err, -EINVAL, "maxMpsClients must be a whole number from 0 to %d", INT16_MAX);
-    return 0;
+    return check_neighbours(entry, yyjson_arr_size(inventory), err);
 }
 
 static int read_inventory(yyjson_val *annotation, struct tess_node_spec *spec, struct tess_error *err)
@@ -107,6 +142,7 @@ static int read_inventory(yyjson_val *annotation, struct tess_node_spec *spec, s
         if (tess_json_at(entry, "maxMpsClients"))
             gpu->mps_clients = yyjson_get_int(tess_json_at(entry, "maxMpsClients"));
     }
+    read_neighbours(inventory, spec);
     return 0;
 }
 

@@ -4,11 +4,12 @@ import json
 import signal
 from pathlib import Path
 
-from steps import (CARD_MIB, QUICK, THIRD, THIRD_MIB, bind, device_nodes, ensure_namespace, grant_for, key,
-                   seen_by, stock_pod, unscheduled_pod, uuids, wait_samples)
+from steps import (CARD_MIB, QUICK, THIRD, THIRD_MIB, bind, device_nodes, ensure_namespace, grant_for,
+                   inventory, key, seen_by, stock_pod, unscheduled_pod, uuids, wait_samples)
 
 from sim.cluster import wait_for
 from sim.cluster.objects import GPU, GRANT, annotations_of, scheduled_condition
+from sim.gpu import Card
 from sim.node import NAME, OUT_OF_MEMORY, R615, workload_container, workload_pod
 
 ALL = {"NVIDIA_VISIBLE_DEVICES": "all"}
@@ -59,6 +60,14 @@ def test_the_default_schedulers_pods_get_free_cards_beside_fractions(node):
     node.wait_allocatable(3)
     pair["second"].quit()
     assert seen_by(pair["second"].wait_running(restarts=1)) == cards[1:]
+
+
+def test_a_pods_cards_are_those_that_the_driver_says_are_joined(node):
+    node.start_tessera([Card(numa_node=index // 2, nvlink_group=1 + index % 2) for index in range(4)])
+    assert [(card["numaNode"], card["nvlink"]) for card in inventory(node)] == [
+        (0, [2]), (0, [3]), (1, [0]), (1, [1])]
+    pair, = node.run(workload_pod("pair", gpus=2))
+    assert seen_by(pair) == uuids(node)[::2]
 
 
 def test_both_schedulers_race_for_the_last_card_and_one_pod_gets_it(node):

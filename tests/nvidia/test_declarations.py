@@ -138,7 +138,8 @@ def test_the_programs_view_of_nvml_is_nvidias():
     assert Comparison(fields).functions(ours, nvidia_signatures(ours)) == []
 
     renamed = {"SUCCESS": "NVML_SUCCESS", "VERSION_MISMATCH": "NVML_ERROR_LIB_RM_VERSION_MISMATCH",
-               "XID_EVENT": "nvmlEventTypeXidCriticalError",
+               "XID_EVENT": "nvmlEventTypeXidCriticalError", "NUMA_SCOPE": "NVML_AFFINITY_SCOPE_NODE",
+               "BY_NVLINK": "NVML_P2P_CAPS_INDEX_NVLINK", "PEER_OK": "NVML_P2P_STATUS_OK",
                "DOUBLE_BIT_ECC_EVENT": "nvmlEventTypeDoubleBitEccError"}
     constants = {name: value for name, value in enumerators(entries).items() if not name.startswith("TESS_")}
     assert "XID_EVENT" in constants

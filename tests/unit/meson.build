@@ -18,6 +18,7 @@ unit_tests = {
   'map': base,
   'device_plugin': peers,
   'node_calls': peers,
+  'nearness': kube,
   'node_spec': kube,
   'nri': peers,
   'nri_create': peers,

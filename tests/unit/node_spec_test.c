@@ -72,6 +72,8 @@ TEST(a_bad_inventory_names_its_fault_and_offers_no_cards)
         { INVENTORY("{\"uuid\":\"GPU-0\",\"memoryMiB\":-1}"), "memoryMiB" },
         { INVENTORY("{\"uuid\":\"GPU-0\",\"memoryMiB\":47667216384}"), "memoryMiB" },
         { INVENTORY(GPU("GPU-0", ",\"healthy\":\"no\"")), "healthy" },
+        { INVENTORY(GPU("GPU-0", ",\"numaNode\":-1")), "numaNode" },
+        { INVENTORY(GPU("GPU-0", ",\"nvlink\":[1]")), "nvlink must list GPUs by their places, from 0 to 0" },
     };
     for (size_t i = 0; i < TESS_COUNT(cases); i++) {
         AUTO_SPEC spec = { 0 };

@@ -13,7 +13,7 @@
 #include "base/file.h"
 
 #define DEFAULT_FOLDER "/run/sim-gpu"
-#define MAX_WORDS 7
+#define MAX_WORDS 9
 #define MAX_CARD_MIB (UINT64_C(1) << 20)
 
 typedef int line_reader(char **words, size_t count, struct tess_error *err);
@@ -63,8 +63,17 @@ static int read_trait(char *word, struct sim_card *card, struct tess_error *err)
     const char *name = strsep(&word, "=");
     if (strcmp(name, "mig") == 0)
         return sim_read_number(word, 0, 1, &card->mig_mode, err) < 0 ? tess_wrap(err, "mig") : 0;
+    if (strcmp(name, "numa") == 0) {
+        int status = sim_read_number(word, 0, 63, &card->numa_node, err);
+        card->numa_node++;
+        return status < 0 ? tess_wrap(err, "numa") : 0;
+    }
+    if (strcmp(name, "nvlink") == 0)
+        return sim_read_number(word, 0, SIM_MAX_CARDS, &card->nvlink_group, err) < 0
+                   ? tess_wrap(err, "nvlink")
+                   : 0;
     if (strcmp(name, "compute") != 0)
-        return tess_fail(err, -EINVAL, "expected compute=MAJOR.MINOR or mig=1");
+        return tess_fail(err, -EINVAL, "expected compute=MAJOR.MINOR, mig=1, numa=NODE or nvlink=GROUP");
     const char *major = strsep(&word, ".");
     if (sim_read_number(major, 1, 99, &card->compute_major, err) < 0 ||
         sim_read_number(word ? word : "", 0, 9, &card->compute_minor, err) < 0)

@@ -18,6 +18,8 @@ struct sim_card {
     uint64_t reserved_bytes;
     uint64_t compute_major, compute_minor;
     uint64_t mig_mode;
+    uint64_t numa_node;    /* from 1; 0 if it has none */
+    uint64_t nvlink_group; /* cards of one group, from 1, are all joined */
 };
 
 struct sim_driver_version {

@@ -129,6 +129,33 @@ sim_nvml_result nvmlDeviceGetMigMode(sim_nvml_device *device, unsigned *current,
     return SIM_NVML_SUCCESS;
 }
 
+sim_nvml_result nvmlDeviceGetMemoryAffinity(sim_nvml_device *device, unsigned words, unsigned long *nodes,
+                                            TESS_UNUSED unsigned scope)
+{
+    SIM_NVML_TRY(sim_nvml_check(device, words > 0 ? nodes : NULL));
+    if (!device->numa_node)
+        return SIM_NVML_ERROR_NOT_SUPPORTED;
+    for (unsigned i = 0; i < words; i++)
+        nodes[i] = i == 0 ? 1UL << (device->numa_node - 1) : 0;
+    return SIM_NVML_SUCCESS;
+}
+
+sim_nvml_result nvmlDeviceGetP2PStatus(sim_nvml_device *device, sim_nvml_device *other, unsigned way,
+                                       unsigned *status)
+{
+    enum {
+        BY_NVLINK = 2,
+        POSSIBLE = 0,
+        IMPOSSIBLE = 5,
+    };
+    SIM_NVML_TRY(sim_nvml_check(device, status));
+    SIM_NVML_TRY(sim_nvml_check(other, status));
+    *status = way != BY_NVLINK || (device->nvlink_group && device->nvlink_group == other->nvlink_group)
+                  ? POSSIBLE
+                  : IMPOSSIBLE;
+    return SIM_NVML_SUCCESS;
+}
+
 static sim_nvml_result read_room(sim_nvml_device *device, uint64_t cgroup, struct sim_room *room)
 {
     if (sim_described()->nvml_memory_unsupported)
