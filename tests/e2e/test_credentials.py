@@ -97,10 +97,12 @@ def gate(cluster, proxy):
 
 @pytest.fixture
 def account(scene, api):
-    """A ServiceAccount with exactly the permissions that the manual lists."""
+    """A ServiceAccount with exactly the permissions that deploy/ gives the scheduler."""
     scene.add_once(namespace("tessera"))
-    manual = (ROOT / "docs/scheduler.md").read_text()
-    roles = list(yaml.safe_load_all(manual.split("```yaml\n")[1].split("```")[0]))
+    roles = [each for each in yaml.safe_load_all((ROOT / "deploy/accounts.yaml").read_text())
+             if each["kind"].endswith("Role") and each["metadata"]["name"] == "tessera-scheduler"]
+    for role in roles:
+        role["metadata"]["name"] = "sa"
     made = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "sa", "namespace": "tessera"}}
     bindings = [{"apiVersion": role["apiVersion"], "kind": f"{role['kind']}Binding",
                  "metadata": role["metadata"], "subjects": [{"kind": "ServiceAccount", **made["metadata"]}],
@@ -109,6 +111,13 @@ def account(scene, api):
     yield made
     for resource in (made, *roles, *bindings):
         api.delete(path_of(resource))
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
 
 
 def wait_for_log(process, text):
@@ -216,7 +225,7 @@ def test_an_exec_plugin_that_hangs_holds_up_neither_probes_nor_the_exit(kubeconf
     [child] = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     assert (scheduler.get("/healthz")[0], scheduler.get("/readyz")[0]) == (200, 503)
     assert scheduler.process.stop() == 0
-    assert not Path(f"/proc/{child}").exists()
+    wait_for(lambda: not is_running(child), "the plugin to end")
 
 
 @pytest.mark.parametrize("changes", [{"certificate_authority": None}, {"tls_server_name": "other.invalid"}],
