@@ -1,7 +1,5 @@
 #include "core/storage/storage.h"
 
-#include <stdio.h>
-
 #include "base/alloc.h"
 
 static void free_entry(void *value)
@@ -79,15 +77,23 @@ static void set_member(struct tess_storage *storage, struct tess_map *map, const
     prune(map, entry);
 }
 
-/* Cutting one short would only merge two shelves. */
+enum {
+    SHELF_KEY_PART = 253 /* cutting a longer one short only merges two shelves */
+};
+
+/* It is made for every node that a claim is tried on, which printf would be too slow for. */
 struct shelf_key {
-    char text[512];
+    char text[2 * SHELF_KEY_PART + 4];
 };
 
 static const char *shelf_key(struct shelf_key *key, enum tess_storage_kind kind, const char *class_name,
                              size_t shelf, const char *value)
 {
-    snprintf(key->text, sizeof key->text, "%d %zu %s %s", (int)kind, shelf, value, class_name);
+    key->text[0] = (char)('0' + kind);
+    key->text[1] = (char)('0' + shelf);
+    char *end = mempcpy(&key->text[2], value, strnlen(value, SHELF_KEY_PART));
+    *end++ = ' ';
+    *(char *)mempcpy(end, class_name, strnlen(class_name, SHELF_KEY_PART)) = '\0';
     return key->text;
 }
 
