@@ -41,7 +41,7 @@ void tess_storage_add_pod(struct tess_storage *storage, struct tess_pod *pod)
     tess_volume_check_choose(&check, storage, refs, pod->node);
     for (const struct tess_claim_use *use = check.uses; use < check.uses + check.count; use++)
         for (size_t i = 0; i < refs->count && !use->claim->claim.bound; i++)
-            if (refs->items[i].entry == use->entry)
+            if (refs->items[i].entry && refs->items[i].entry == use->entry)
                 promise(storage, &refs->items[i], use, pod->node);
 }
 
