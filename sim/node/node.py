@@ -65,8 +65,8 @@ class Node(Host):
         self._note("tessera scheduler", self.scheduler.process)
         return self.scheduler.wait_until_ready()
 
-    def start_kube_scheduler(self, requests_per_second: int = 50) -> Process:
-        self.kube_scheduler = super().start_kube_scheduler(requests_per_second)
+    def start_kube_scheduler(self, requests_per_second: int = 50, extenders: Sequence[Json] = ()) -> Process:
+        self.kube_scheduler = super().start_kube_scheduler(requests_per_second, extenders)
         return self._note("kube-scheduler", self.kube_scheduler)
 
     def start_stock_plugin(self, strategy: str = "cdi") -> Process:

@@ -121,7 +121,7 @@ static bool retry(struct tess_call *call, const struct tess_http_response *respo
  * outage lasts until the next read that works. */
 static void note_outage(const struct tess_call *call, int status)
 {
-    if (call->streamed || strcmp(call->options.method, "GET") != 0)
+    if (call->streamed || call->options.aside || strcmp(call->options.method, "GET") != 0)
         return;
     struct tess_client *client = call->client;
     int64_t now = tess_monotonic_now();

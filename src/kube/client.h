@@ -30,6 +30,7 @@ struct tess_call_options {
     const char *content_type; /* NULL: JSON */
     int64_t timeout;          /* for each try; the server is told too, unless this is a stream */
     size_t limit;             /* 0: enough for any one object */
+    bool aside;               /* its caller can work without it, so its failure is no outage */
     bool leader_only;         /* it obeys tess_client_lead_until() */
 
     bool (*stream)(void *context, struct tess_buffer *unread); /* as in struct tess_http_request */

@@ -81,6 +81,7 @@ static void request_page(struct tess_watcher *watcher, const char *token)
                                                           .path = path.data,
                                                           .timeout = PAGE_TIMEOUT,
                                                           .limit = PAGE_LIMIT,
+                                                          .aside = watcher->options.aside,
                                                           .done = on_page,
                                                           .context = watcher,
                                                       });
@@ -195,6 +196,7 @@ static void request_watch(struct tess_watcher *watcher)
     watcher->call = tess_client_call(watcher->client, &(struct tess_call_options){
                                                           .path = path.data,
                                                           .timeout = time + WATCH_GRACE,
+                                                          .aside = watcher->options.aside,
                                                           .stream = on_watch_data,
                                                           .done = on_watch_end,
                                                           .context = watcher,

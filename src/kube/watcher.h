@@ -17,6 +17,7 @@ struct tess_watcher_options {
     struct tess_mirror_handlers handlers;
     void (*currency_changed)(void *context);           /* with the handlers' context; see below */
     void (*forbidden)(void *context, const char *why); /* if set, it hears of each 403 in place of the log */
+    bool aside;                                        /* as in struct tess_call_options */
 };
 
 struct tess_watcher *tess_watcher_new(struct tess_client *client, const struct tess_watcher_options *options);

@@ -260,7 +260,7 @@ void tess_preparer_place(struct tess_waiter *waiter, const struct tess_placement
     tess_timer_start(&preparation->deadline, term->options->volume_seconds * TESS_SECOND);
     LIST_INSERT_HEAD(&term->preparer.all, preparation, link);
     tess_reporter_update(waiter);
-    look_again(preparation);
+    advance(preparation);
 }
 
 void tess_preparer_describe(const struct tess_waiter *waiter, struct tess_buffer *out)

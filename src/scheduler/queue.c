@@ -149,10 +149,20 @@ void tess_queue_wake(struct tess_queue *queue)
     uint64_t storage_version = tess_cluster_storage(queue->cluster)->version;
     if (versions.relief > queue->checked_at)
         wake_among(queue, &queue->parked);
-    if (versions.relief > queue->checked_at || storage_version > queue->storage_checked_at)
+    bool round_is_over = queue->turns_before_storage == 0 || !tess_queue_has_ready(queue);
+    if (versions.relief > queue->checked_at ||
+        (storage_version > queue->storage_checked_at && round_is_over)) {
+        size_t before = queue->ready.count;
         wake_among(queue, &queue->parked_with_claims);
+        queue->turns_before_storage = 2 * (queue->ready.count - before);
+        queue->storage_checked_at = storage_version;
+    }
     queue->checked_at = versions.any;
-    queue->storage_checked_at = storage_version;
+}
+
+const struct tess_waiter *tess_queue_first(const struct tess_queue *queue)
+{
+    return tess_queue_has_ready(queue) ? first_of(shape_of(queue->ready.items[0])) : NULL;
 }
 
 static void visit_pods(const struct tess_shape *shape, void (*visit)(struct tess_waiter *))
@@ -189,6 +199,7 @@ struct tess_waiter *tess_queue_try_next(struct tess_queue *queue, struct tess_pl
 {
     struct tess_shape *shape = shape_of(queue->ready.items[0]);
     struct tess_waiter *waiter = first_of(shape);
+    queue->turns_before_storage -= queue->turns_before_storage > 0;
     /* One freed slice can wake thousands of shapes. Once it is taken, the cheap question sends them back. */
     if (!may_fit(queue, shape) || !tess_choose_for(queue, waiter, NULL, placement)) {
         park(queue, shape);

@@ -19,6 +19,10 @@ struct tess_queue {
     uint64_t checked_at; /* no parked shape could fit at this version of the cluster */
     uint64_t storage_checked_at;
 
+    /* One storage event can wake every pod of a class, and they may come faster than those can be tried. So
+     * other pods get as many turns before storage wakes any again. */
+    size_t turns_before_storage;
+
     /* Called for a pod that joins a parked shape, and for each pod of a shape that is parked. It must not
      * change the queue. */
     void (*on_parked)(struct tess_waiter *waiter);
@@ -43,6 +47,8 @@ static inline bool tess_queue_has_ready(const struct tess_queue *queue)
 {
     return queue->ready.count > 0;
 }
+
+const struct tess_waiter *tess_queue_first(const struct tess_queue *queue); /* of the ready pods; or NULL */
 
 /* Visits each pod that would fit if it came first, and each with a claim, since that may not be known yet.
  * The visitor must not change the queue. */

@@ -126,8 +126,11 @@ static void on_reply(void *context, const struct tess_reply *reply)
     tess_timer_start(&resize->pause, conflict ? TESS_MAX(delay, CONFLICT_PATIENCE) : delay);
 }
 
+/* With the window full the patch waits, and keeps its room, until a reply stirs the resizer. */
 static void send_patch(struct tess_resize *resize)
 {
+    if (resize->resizer->in_flight == WINDOW)
+        return;
     tess_autofree char *path =
         tess_url_fill("/api/v1/namespaces/{}/pods/{}", resize->namespace, resize->name);
     struct tess_call_options options = { .method = "PATCH",
@@ -216,8 +219,6 @@ void tess_resizer_work(struct tess_resizer *resizer, bool decide)
         return;
     for (struct tess_resize *resize = TAILQ_FIRST(&resizer->open), *next; resize; resize = next) {
         next = TAILQ_NEXT(resize, in_open);
-        if (resizer->in_flight == WINDOW)
-            return;
         if (resize->call || resize->accepted || tess_timer_is_started(&resize->pause))
             continue;
         if (resize->patch)

@@ -117,7 +117,8 @@ struct tess_storage_watch *tess_storage_watch_new(struct tess_client *client, st
         struct tess_watcher_options options = { .path = tess_storage_names(kind).path,
                                                 .handlers = { update_object, remove_object, feed },
                                                 .currency_changed = on_currency,
-                                                .forbidden = on_forbidden };
+                                                .forbidden = on_forbidden,
+                                                .aside = true };
         *feed = (struct feed){ .watch = watch, .kind = kind, .watcher = tess_watcher_new(client, &options) };
     }
     take_stock(watch);

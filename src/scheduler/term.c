@@ -62,6 +62,7 @@ static bool decide_one(struct tess_term *term)
     tess_histogram_add(&term->stats->decision_time, tess_monotonic_now() - start);
     if (waiter)
         tess_preparer_place(waiter, &placement);
+    tess_queue_wake(&term->queue); /* an earlier pod may have been waiting for this one */
     return true;
 }
 
@@ -88,19 +89,27 @@ static void trickle(struct tess_term *term)
         tess_timer_start(&term->trickle, TRICKLE_INTERVAL);
 }
 
+static bool owes_room(const struct tess_term *term)
+{
+    const struct tess_waiter *first = tess_queue_first(&term->queue);
+    return first && first->had_room;
+}
+
 static void work(void *context)
 {
     struct tess_term *term = context;
     tess_binder_resend_due(&term->binder);
-    /* Resizes come first: a running pod can grow only where it is, and a new one may go elsewhere. */
-    tess_resizer_work(&term->resizer, tess_term_is_current(term) && may_decide(term));
+    /* Resizes come first: a running pod can grow only where it is, and a new one may go elsewhere. Not so one
+     * whose volumes are being made for the room that it had. */
+    bool owed = owes_room(term);
+    tess_resizer_work(&term->resizer, tess_term_is_current(term) && may_decide(term) && !owed);
     if (tess_term_is_current(term)) {
         if (may_decide(term))
             tess_preparer_work(term);
         tess_queue_wake(&term->queue);
         int64_t slice_end = tess_monotonic_now() + TIME_SLICE;
         while (!tess_timer_is_started(&term->work) && (decide_one(term) || report_one(term)))
-            if (tess_monotonic_now() >= slice_end)
+            if (tess_monotonic_now() >= slice_end || (owed && !owes_room(term)))
                 tess_term_poke(term);
         trickle(term);
         tess_reporter_plan_refresh(&term->reporter);

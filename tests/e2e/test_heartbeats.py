@@ -77,6 +77,15 @@ def test_gpu_pods_and_growths_wait_while_the_agent_is_silent_and_go_when_it_retu
     scene.resized(running)
 
 
+def test_storage_that_cannot_be_read_excuses_no_agent(scene, api, proxy, run_with):
+    failing = proxy.answer("GET .*/csinodes", 500, times=None)
+    scheduler = run_with(node("n", [L40S]), lease("n"), kubeconfig=proxy.kubeconfig)
+    scene.add(pod("stateful", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]))
+    wait_for(lambda: failing.hits, "the storage to be read")
+    renew(api, "n", leaseDurationSeconds=12)  # Longer than any pause between those reads.
+    wait_for_silent(scheduler, 1)
+
+
 def test_a_long_dead_agent_is_known_before_the_first_decision(scene, api, proxy, run_with):
     slow = proxy.hold("GET .*/leases")
     scheduler = run_with(node("dead", [L40S]), lease("dead", skew=-DAY), pod("p", THIRD),

@@ -44,6 +44,14 @@ def test_affinity_waits_for_a_pod_to_arrive_or_be_relabelled(scene, api, run_wit
     assert node_of(scene.bound(pod("backup"))) == "a1"
 
 
+def test_a_pod_keeps_its_turn_when_the_pod_that_it_waits_for_is_placed(scene, run_with):
+    follower = pod("a-follower", {"gpu-fraction": "0.6"}, affinity=required("podAffinity", term(HOST)))
+    run_with(node("n", [L40S]), follower, pod("b-leader", labels=WEB),
+             pod("c-later", {"gpu-fraction": "0.5"}))
+    scene.bound(follower)
+    assert scene.reason(pod("c-later"))
+
+
 def test_anti_affinity_counts_bindings_in_flight_and_follows_a_nodes_labels(scene, api, run_with):
     run_with(*zoned("a1", "a2", "b1"))
     apart = required("podAntiAffinity", term("zone"))

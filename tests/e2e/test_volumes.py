@@ -188,6 +188,19 @@ def test_a_new_scheduler_gives_a_pod_back_the_room_that_a_killed_one_held(scene,
     assert node_of(scene.bound(pod("p"))) == "b"
 
 
+def test_nor_does_a_new_scheduler_give_that_room_to_a_growth(scene, run_with):
+    killed = run_with(node("n", [L40S]), storage_class("disk"), claim("data", "disk"))
+    grower = scene.place(pod("grower", {"gpu-fraction": "0.1"}))
+    scene.add(pod("p", {"gpu-fraction": "0.8"}, volumes=mounts("data")))
+    told(scene, pod("p"), "WaitingForVolumes")
+    killed.process.kill()
+    scene.edit(grower, {"gpu-fraction": "0.5"})
+    run_with()
+    scene.events(grower, "ResizeDeferred")
+    provision(scene, "data")
+    scene.bound(pod("p"))
+
+
 def test_lost_writes_are_made_good_and_a_refused_one_is_reported(scene, run_with, proxy):
     refused = proxy.answer(CLAIM_PATCH, 403)
     lost = [proxy.drop_request(CLAIM_PATCH), proxy.drop_reply(CLAIM_PATCH, status=504)]

@@ -33,7 +33,8 @@ def test_a_container_gets_the_gpus_of_its_grant_whatever_its_environment_says(no
     for each in (granted["helper"].wait_running(), greedy, ungranted):
         assert device_nodes(each) == []
     assert "schedulerName" in ungranted.wait_event("NoGPUGrant")
-    cleared = json.loads(granted.exec("env", "-i", "/usr/bin/workload", "run", "gpus"))
+    cleared = json.loads(granted.exec(
+        "sh", "-c", "env -i ASAN_OPTIONS=$ASAN_OPTIONS /usr/bin/workload run gpus"))
     assert cleared["gpus"][0]["totalMiB"] == THIRD_MIB
     assert granted.exec("sh", "-c", "touch /etc/tessera-limit/x 2>/dev/null || echo refused") == "refused\n"
 

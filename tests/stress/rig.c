@@ -63,7 +63,8 @@ void rig_set_up(void)
     struct tess_error err = { 0 };
     struct tess_limits limits = { .context_bytes = CONTEXT_BYTES,
                                   .gpu_count = 1,
-                                  .gpus = { { TESS_EVERY_GPU, LIMIT_BYTES, LIMIT_BYTES, LIMIT_BYTES } } };
+                                  .gpus = {
+                                      { TESS_EVERY_GPU, LIMIT_BYTES, LIMIT_BYTES, .limit = LIMIT_BYTES } } };
     if (tess_run_folder_make(&limits, &folder, &err) < 0)
         fail("%s", err.text);
     leave_cleaner();
