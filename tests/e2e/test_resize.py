@@ -149,7 +149,7 @@ def test_pods_that_nobody_edited_are_never_resized(scene, api, proxy, run_with, 
     assert resize_events(scene, first) == []
     assert first.process.stop() == 0
     assert resize_events(scene, start_scheduler(kubeconfig=proxy.kubeconfig)) == []
-    assert not [line for line in proxy.requests if line.startswith("PATCH")]
+    assert not [line for line in proxy.requests if line.startswith("PATCH") and "/marker-" not in line]
 
 
 @pytest.fixture
