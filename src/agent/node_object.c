@@ -56,7 +56,7 @@ struct tess_readiness tess_agent_readiness(const struct tess_agent *agent)
                                         "the API server has no node of the name in --node-name" };
     if (agent->upgrade != TESS_NO_UPGRADE)
         return (struct tess_readiness){ "DriverUpgradeInProgress", "the GPU driver is being upgraded" };
-    if (agent->is_handing_back)
+    if (tess_agent_is_handing_back(agent))
         return (struct tess_readiness){
             "HandingBack", "the GPUs go back to the stock device plugin once Tessera's pods have ended"
         };

@@ -221,8 +221,7 @@ struct tess_agent {
     /* Whose node it is. */
     bool has_adopted;
     bool owns_node;
-    bool is_unwanted; /* the node has the hand-back label */
-    bool is_handing_back;
+    bool is_unwanted;        /* the node has the hand-back label */
     bool displaces_stock;    /* the labels are to keep the stock plugin off */
     struct tess_map adopted; /* ids of the containers that ran when it was taken over */
     int64_t handover_began;  /* either way; 0 until the kubelet need be asked who holds what */
@@ -246,6 +245,11 @@ bool tess_agent_is_due(struct tess_agent *agent, int64_t at);
 static inline bool tess_agent_is_in_charge(const struct tess_agent *agent)
 {
     return agent->owns_node || agent->options->enforce_only;
+}
+
+static inline bool tess_agent_is_handing_back(const struct tess_agent *agent)
+{
+    return agent->is_unwanted && agent->owns_node;
 }
 
 /* It has been handed back, or was never to be taken over. */

@@ -143,7 +143,6 @@ static void hand_back(struct tess_agent *agent)
             return;
     if (!tess_adoption_erase(agent))
         return;
-    agent->is_handing_back = false;
     agent->handover_began = 0;
     tess_agent_tell(agent, NULL, false, "GPUsHandedBack",
                     "The node's GPUs are the stock device plugin's again");
@@ -158,14 +157,13 @@ void tess_takeover_reconcile(struct tess_agent *agent)
     if (unwanted != agent->is_unwanted)
         agent->handover_began = 0;
     agent->is_unwanted = unwanted;
-    agent->is_handing_back = agent->owns_node && unwanted;
     if (!tess_watcher_is_current(agent->pod_watcher))
         return;
     struct tess_error err;
     tess_replace(&agent->takeover_step, agent->owns_node || unwanted ? NULL : take_over(agent, &err));
     if (agent->takeover_step)
         tess_agent_wake(agent, tess_monotonic_now() + RECHECK_INTERVAL);
-    if (agent->is_handing_back)
+    if (tess_agent_is_handing_back(agent))
         hand_back(agent);
     if (unwanted || agent->owns_node)
         agent->displaces_stock = agent->owns_node;

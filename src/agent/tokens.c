@@ -177,7 +177,7 @@ void tess_tokens_offer(struct tess_agent *agent)
     if (!tokens || !tokens->plugin)
         return;
     struct tally now = tally(agent);
-    bool takes_nothing_new = agent->is_handing_back || agent->upgrade != TESS_NO_UPGRADE;
+    bool takes_nothing_new = tess_agent_is_handing_back(agent) || agent->upgrade != TESS_NO_UPGRADE;
     choose_withdrawn(agent, now, takes_nothing_new ? TESS_MAX_CARDS : tess_card_set_size(now.barred));
     /* Each token that a pod lets go must then be withdrawn, and only the kubelet can tell when. */
     if (spare(agent, now) < 0 || (takes_nothing_new && now.held))

@@ -2,12 +2,8 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
 #include "kube/names.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool ends_with(const char *text, const char *suffix)
 {
@@ -22,9 +18,9 @@ static bool asks(const char *key, const char *value)
                                             TESS_DEVICE_COUNT_ANNOTATION, TESS_CONTAINER_NAME_ANNOTATION };
     if (!*value)
         return false;
-    if (starts_with(key, TESS_CONTAINER_PREFIX))
+    if (tess_starts_with(key, TESS_CONTAINER_PREFIX))
         return !ends_with(key, TESS_DEVICES_SUFFIX);
-    if (starts_with(key, TESS_KAI_CONTAINER_PREFIX))
+    if (tess_starts_with(key, TESS_KAI_CONTAINER_PREFIX))
         return ends_with(key, TESS_PORTION_LIMIT_SUFFIX);
     for (size_t i = 0; i < TESS_COUNT(pod_wide); i++)
         if (strcmp(key, pod_wide[i]) == 0)

@@ -208,10 +208,8 @@ int tess_mps_supervise(const struct tess_mps_options *options, struct tess_error
 {
     tess_autofree char *wish_file = tess_format("%s/mps-wish.json", options->run_folder);
     struct supervisor self = { .loop = tess_loop_new(), .wish_file = wish_file };
-    struct event *terminate = tess_allocated(evsignal_new(self.loop, SIGTERM, on_signal, &self));
-    struct event *interrupt = tess_allocated(evsignal_new(self.loop, SIGINT, on_signal, &self));
-    evsignal_add(terminate, NULL);
-    evsignal_add(interrupt, NULL);
+    struct event *terminate = tess_catch_signal(self.loop, SIGTERM, on_signal, &self);
+    struct event *interrupt = tess_catch_signal(self.loop, SIGINT, on_signal, &self);
     struct tess_status_source source = { write_metrics, why_not_ready, &self };
     struct tess_status_server *server = NULL;
     int socket = -1;
